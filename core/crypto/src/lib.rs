@@ -1,0 +1,1 @@
+//! Hashing and signatures, in batches.

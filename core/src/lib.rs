@@ -1,0 +1,1 @@
+//! An independent, offline Hyperledger Fabric peer.

@@ -1,0 +1,1 @@
+//! The TLA+ models, and the checkers that run on them.
