@@ -1,1 +1,22 @@
 //! Hashing and signatures, in batches.
+//!
+//! The free functions handle one item with libraries alone. [`Crypto`] gives the same answers for
+//! many items at once. Keys and signatures are accepted exactly where Go accepts them.
+
+mod batch;
+mod certificate;
+mod der;
+mod ecdsa;
+mod hash;
+mod key;
+mod message;
+mod messages;
+mod signing;
+
+pub use batch::{Crypto, Mode};
+pub use certificate::{CertificateScheme, Digest, high_s_form, low_s_form, verify_certificate};
+pub use hash::{sha3_256, sha3_384, sha256, sha384};
+pub use key::{KeyError, KeyKind, PublicKey};
+pub use message::{MessageHash, Signed, verify};
+pub use messages::Messages;
+pub use signing::SigningKey;
