@@ -1,1 +1,8 @@
 //! An independent, offline Hyperledger Fabric peer.
+
+mod channel;
+mod ledger;
+mod source;
+mod store;
+
+pub use ledger::{Code, Hash, Version};

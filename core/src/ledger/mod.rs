@@ -1,0 +1,19 @@
+//! Fabric's data and its bytes: blocks, transactions, read-write sets, keys and versions.
+
+mod block;
+mod code;
+pub(crate) mod commit_hash;
+mod key;
+pub(crate) mod proto;
+mod transaction;
+
+pub(crate) use block::{Block, BlockParts, RecordError, Slot, header_bytes};
+pub use code::Code;
+pub use key::Version;
+pub(crate) use key::{Entry, Key, KeyRange, KeyRef, Update};
+pub(crate) use transaction::{
+    Action, Change, CollectionSet, NamespaceSet, Part, RangeRead, Transaction,
+};
+
+/// A SHA-256 digest.
+pub type Hash = [u8; 32];

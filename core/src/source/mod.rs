@@ -1,0 +1,1 @@
+//! Finds channels in what the user points at, and streams their blocks.

@@ -1,0 +1,1 @@
+//! State, history, verdicts, ids and the savepoint.
