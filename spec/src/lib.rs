@@ -1,1 +1,19 @@
 //! The TLA+ models, and the checkers that run on them.
+//!
+//! The models are carried inside this crate. [`checks`] lists what there is to check, and
+//! [`Tlc`] and [`Apalache`] run one [`Check`] at a time.
+
+mod catalog;
+mod checker;
+mod counterexample;
+mod error;
+mod files;
+#[cfg(feature = "testing")]
+#[doc(hidden)]
+pub mod testing;
+mod value;
+
+pub use catalog::{Check, Expectation, Tier, checks};
+pub use checker::{Apalache, Report, Tlc};
+pub use counterexample::Counterexample;
+pub use error::Error;
