@@ -4,5 +4,8 @@ mod channel;
 mod ledger;
 mod source;
 mod store;
+#[cfg(test)]
+mod testing;
 
 pub use ledger::{Code, Hash, Version};
+pub use source::SourceError;

@@ -1,0 +1,62 @@
+//! Why a source could not be read at all.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::shown;
+
+/// How many reasons one message lists.
+const MAX_REASONS: usize = 5;
+
+/// A failure to read a source. Damage inside a ledger is a finding, not one of these.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SourceError {
+    #[error("cannot read {}: {cause}", shown(path))]
+    Io { path: PathBuf, cause: io::Error },
+    #[error("no readable blocks in {}{}", list_paths(paths), list_reasons(reasons))]
+    NoBlocks { paths: Vec<PathBuf>, reasons: Vec<String> },
+    #[error("{} is a stream, and was read already", shown(path))]
+    StreamUsed { path: PathBuf },
+}
+
+impl SourceError {
+    pub(super) fn io(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Io { path: path.to_owned(), cause }
+    }
+
+    /// What the user can do about it.
+    pub fn hint(&self) -> Option<String> {
+        let hint = match self {
+            Self::Io { cause, .. } => match cause.kind() {
+                io::ErrorKind::NotFound => "check the spelling of the path",
+                io::ErrorKind::PermissionDenied => {
+                    "a node's files often belong to its own user: run as that user, or on a copy"
+                }
+                _ => return None,
+            },
+            Self::NoBlocks { .. } => {
+                "name a peer's or an orderer's data folder, block files (blockfile_000000), \
+                 blocks saved by `peer channel fetch`, or an archive of these"
+            }
+            Self::StreamUsed { .. } => "save the stream to a file, and name that file",
+        };
+        Some(hint.to_owned())
+    }
+}
+
+fn list_paths(paths: &[PathBuf]) -> String {
+    match paths {
+        [] => "an empty list of paths".to_owned(),
+        [only] => shown(only),
+        [first, rest @ ..] => format!("{} and {} more", shown(first), rest.len()),
+    }
+}
+
+fn list_reasons(reasons: &[String]) -> String {
+    let mut lines: Vec<_> = reasons.iter().take(MAX_REASONS).cloned().collect();
+    if reasons.len() > MAX_REASONS {
+        lines.push(format!("and {} more", reasons.len() - MAX_REASONS));
+    }
+    lines.iter().map(|line| format!("\n  {line}")).collect()
+}

@@ -1,0 +1,90 @@
+//! One file of the input: where its bytes are, what they hold, and what its name suggests.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::input::Input;
+use super::sniff::{Content, Start};
+
+const COMPRESSED_SUFFIXES: [&str; 3] = [".xz", ".gz", ".zst"];
+const BLOCK_FILE_STEM: &str = "blockfile_";
+const MIN_COUNTER_DIGITS: usize = 6;
+pub(super) const BOOTSTRAP_NAME: &str = "bootstrappingSnapshot.info";
+
+#[derive(Clone, Debug)]
+pub(super) struct SourceFile {
+    pub path: Arc<Path>,
+    /// As stored, so before any unpacking.
+    pub size_bytes: u64,
+    pub content: Content,
+}
+
+impl SourceFile {
+    pub fn open(&self) -> io::Result<Input> {
+        Input::new(Box::new(File::open(&self.path)?))
+    }
+
+    pub fn folder(&self) -> &Path {
+        folder_of(&self.path)
+    }
+
+    pub fn start(&self) -> Option<&Start> {
+        match &self.content {
+            Content::Records(start) | Content::Single(start) => Some(start),
+            _ => None,
+        }
+    }
+
+    pub fn name(&self) -> Name {
+        Name::of(&self.path)
+    }
+}
+
+pub(super) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// A file's name without the suffix of its compression. A name never decides against the content:
+/// it orders files, and tells a ruined block from a stray file.
+pub(super) struct Name(String);
+
+impl Name {
+    pub fn of(path: &Path) -> Self {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let bare = COMPRESSED_SUFFIXES.iter().find_map(|suffix| name.strip_suffix(suffix));
+        Self(bare.unwrap_or(&name).to_owned())
+    }
+
+    /// For a name that holds Fabric's `blockfile_NNNNNN`, what surrounds that, and the counter.
+    pub fn series(&self) -> Option<((String, String), u64)> {
+        let (before, rest) = self.0.split_once(BLOCK_FILE_STEM)?;
+        let after = rest.trim_start_matches(|c: char| c.is_ascii_digit());
+        let counter = Some(&rest[..rest.len() - after.len()]);
+        let counter = counter.filter(|digits| digits.len() >= MIN_COUNTER_DIGITS)?.parse().ok()?;
+        Some(((before.to_owned(), after.to_owned()), counter))
+    }
+
+    /// What the names of one numbered set of files have in common.
+    pub fn pattern(&self) -> String {
+        self.0.replace(|c: char| c.is_ascii_digit(), "")
+    }
+
+    /// The last number in the name.
+    pub fn number(&self) -> Option<u64> {
+        self.0.rsplit(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok())
+    }
+
+    pub fn says_single_block(&self) -> bool {
+        self.0.ends_with(".block")
+    }
+
+    pub fn says_blocks(&self) -> bool {
+        self.says_single_block() || self.series().is_some()
+    }
+
+    pub fn is_bootstrap_info(&self) -> bool {
+        self.0 == BOOTSTRAP_NAME
+    }
+}

@@ -1,0 +1,39 @@
+//! What the crate's tests share.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use crate::ledger::Block;
+use crate::source::{Item, discover};
+
+fn checkout() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the crate is in the workspace")
+}
+
+/// A path under `fixtures/`.
+pub(crate) fn fixture(relative: &str) -> PathBuf {
+    checkout().join("fixtures").join(relative)
+}
+
+/// A path under `../shared`, the optional folder of larger ledgers beside the checkout. Where that
+/// folder is absent, the test is to return early.
+pub(crate) fn shared(relative: &str) -> Option<PathBuf> {
+    let folder = checkout().parent().map(|parent| parent.join("shared")).filter(|f| f.is_dir());
+    if folder.is_none() {
+        // The test runner would swallow `eprintln!` from a test that passes.
+        let test = std::thread::current().name().unwrap_or("a test").to_owned();
+        _ = writeln!(io::stderr(), "skipped {test}: it needs ../shared/{relative}");
+    }
+    Some(folder?.join(relative))
+}
+
+/// The blocks of the one, undamaged copy under `path`.
+pub(crate) fn blocks_of(path: &Path) -> Vec<Block> {
+    let copies = discover(&[path.to_owned()]).unwrap_or_else(|error| panic!("{error}")).copies;
+    let [copy] = &copies[..] else { panic!("{} holds {} copies", path.display(), copies.len()) };
+    let block = |item| match item {
+        Item::Block(block, _) => block,
+        Item::Damage { at, what } | Item::TornTail { at, what } => panic!("{at}: {what}"),
+    };
+    copy.read(0).unwrap().map(|item| block(item.unwrap())).collect()
+}
