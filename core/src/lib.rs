@@ -2,10 +2,12 @@
 
 mod channel;
 mod ledger;
+mod ordering;
 mod source;
 mod store;
 #[cfg(test)]
 mod testing;
+mod workload;
 
 pub use ledger::{Code, Hash, Version};
 pub use source::SourceError;

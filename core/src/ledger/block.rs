@@ -164,7 +164,7 @@ pub(crate) fn header_bytes(header: &BlockHeader) -> Vec<u8> {
     der_element(SEQUENCE, &fields.concat())
 }
 
-fn der_element(tag: u8, content: &[u8]) -> Vec<u8> {
+pub(crate) fn der_element(tag: u8, content: &[u8]) -> Vec<u8> {
     let length = content.len() as u64;
     if length < 0x80 {
         return [&[tag, length as u8], content].concat();

@@ -7,7 +7,7 @@ mod key;
 pub(crate) mod proto;
 mod transaction;
 
-pub(crate) use block::{Block, BlockParts, RecordError, Slot, header_bytes};
+pub(crate) use block::{Block, BlockParts, RecordError, Slot, der_element, header_bytes};
 pub use code::Code;
 pub use key::Version;
 pub(crate) use key::{Entry, Key, KeyRange, KeyRef, Update};
