@@ -1,10 +1,11 @@
 //! The table of checks: a file for each model, and a row for each run of a checker.
 
+mod pipeline;
 mod serial;
 
 use crate::files;
 
-const MODELS: &[&[Check]] = &[serial::CHECKS];
+const MODELS: &[&[Check]] = &[serial::CHECKS, pipeline::CHECKS];
 
 /// Every check of every tier, model by model.
 pub fn checks() -> impl Iterator<Item = &'static Check> {

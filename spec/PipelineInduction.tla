@@ -1,0 +1,166 @@
+-------------------------- MODULE PipelineInduction --------------------------
+(***************************************************************************)
+(* Why Pipeline is safe, as an invariant that every step preserves.        *)
+(* Apalache checks that it holds at the start, that one step from any      *)
+(* state that satisfies it keeps it, and that it implies the properties.   *)
+(* That covers runs of any length, with any number of crashes and of looks *)
+(* in progress, on every ledger of three transactions that AnyLedger makes.*)
+(***************************************************************************)
+EXTENDS Pipeline
+
+VARIABLES
+    \* @type: $history;
+    history, \* What Serial makes of the ledger,
+    \* @type: Int -> $result;
+    due      \* and so the result that each transaction is due. Neither changes.
+
+KnownHistory == history
+
+-----------------------------------------------------------------------------
+(* The invariant.                                                          *)
+
+BlocksAreInOrder ==
+    /\ {durable, evicted, committed, admitted, configured} \subseteq Blocks \cup {0}
+    /\ durable <= committed /\ evicted <= committed /\ committed <= admitted
+    /\ \A b \in Blocks : \/ preparedUnder[b] = Newest({c \in ConfigBlocks : c < b})
+                         \/ preparedUnder[b] = NotPrepared /\ b > admitted
+    /\ \A p \in Positions : /\ status[p] \in {"unseen", "waiting", "running", "decided", "finished"}
+                            /\ status[p] = "unseen" <=> BlockOf(p) > admitted
+                            /\ BlockOf(p) <= committed => status[p] = "finished"
+
+\* Those that `p` must follow, in chains: the writers of a key, or the copies of its id.
+\* Only the newest of a chain needs an edge, because it follows the rest.
+ChainIsKept(p, chain) ==
+    \A q \in chain : q < p /\ ~IsDecided(q) /\ status[p] # "unseen" =>
+        /\ ~IsDecided(p)
+        /\ q \in waitsFor[p] \/ \E r \in chain : q < r /\ r < p
+
+EdgesKeepOrder ==
+    \A p \in Positions :
+        /\ waitsFor[p] \subseteq Positions
+        /\ \A key \in Keys : key \in PriorKeys(p) \cup LatestKeys(p) => ChainIsKept(p, WritersOf(key))
+        /\ \A id \in Ids : ledger[p].id = id =>
+               ChainIsKept(p, {q \in UsesOf(id) : BlockOf(q) = BlockOf(p)})
+
+DueResults == [p \in Positions |-> IF IsDecided(p) THEN due[p] ELSE Undecided]
+
+Updaters(key) == {w \in Positions : IsDecided(w) /\ key \in DOMAIN due[w].updates}
+
+\* Between them, the dirty state and the store hold every decided update.
+NoVersionIsLost ==
+    \A key \in Keys :
+        /\ dirty[key] = {w \in Updaters(key) : BlockOf(w) > evicted}
+        /\ \A w \in Updaters(key) : BlockOf(w) <= committed => w \in store[key]
+        /\ \A w \in store[key] :
+               w \in Updaters(key) /\ (BlockOf(w) <= committed \/ IsCommitting(BlockOf(w)))
+
+NoIdIsLost ==
+    \A id \in Ids :
+        LET inFlight == {p \in UsesOf(id) :
+                            BlockOf(p) > evicted /\ preparedUnder[BlockOf(p)] # NotPrepared}
+        IN  /\ storeIds[id] = Earliest({p \in UsesOf(id) : BlockOf(p) <= committed})
+            /\ dirtyIds[id] \in inFlight \cup {None}
+            /\ \A p \in inFlight : storeIds[id] # None \/ (dirtyIds[id] # None /\ dirtyIds[id] <= p)
+
+Questions ==
+         {Ask(p, kind, key) : p \in Positions, kind \in {"prior", "latest"}, key \in Keys}
+    \cup {Ask(p, "id", id) : p \in Positions, id \in Ids}
+
+\* The transactions that a question is about.
+\* @type: $question => Set(Int);
+Subjects(question) ==
+    {w \in IF question.kind = "id" THEN UsesOf(question.key) ELSE Updaters(question.key) :
+        IF question.kind = "latest" THEN w < question.reader
+        ELSE BlockOf(w) < BlockOf(question.reader)}
+
+\* Any earlier use of an id will do.
+\* @type: $sight => Bool;
+IsTrue(sight) ==
+    IF sight.question.kind = "id" /\ sight.writer # None
+    THEN sight.writer \in Subjects(sight.question)
+    ELSE sight.writer = Newest(Subjects(sight.question))
+
+\* A hit is the true answer. After a miss the store has the true answer, and keeps it.
+SightsAreTrue ==
+    /\ \A sight \in dirtySights :
+           /\ IsInHand(sight.question.reader)
+           /\ sight.question \in QuestionsOf(sight.question.reader)
+           /\ IF sight.writer # None THEN IsTrue(sight)
+              ELSE IsTrue(Sight(sight.question, InStore(sight.question)))
+    /\ \A sight \in storeSights :
+           \E first \in dirtySights :
+               first.question = sight.question /\ (first.writer = None => IsTrue(sight))
+
+OneSightOfEach ==
+    \A seen \in {dirtySights, storeSights} : \A a, b \in seen :
+        a.writer \in Positions \cup {None} /\ (a.question = b.question => a = b)
+
+Inductive ==
+    /\ BlocksAreInOrder /\ EdgesKeepOrder /\ results = DueResults
+    /\ NoVersionIsLost /\ NoIdIsLost /\ SightsAreTrue /\ OneSightOfEach
+
+-----------------------------------------------------------------------------
+(* Any ledger, and any state that satisfies the invariant. A transaction   *)
+(* may read a key, scan, depend on a definition, and write every key in    *)
+(* any way, or be a configuration.                                         *)
+
+Old == 9
+Guarded == 5
+NotWritten == -9
+
+\* @type: Int -> $entry;
+OneKeyStored ==
+    [key \in Keys |-> IF key = 1 THEN [version |-> Old, value |-> Old, policy |-> Guarded, expires |-> 1]
+                      ELSE Absent]
+
+AnyLedger ==
+    LET Versions == Positions \cup {None, Old} IN
+    \E block \in [Positions -> Blocks], id \in [Positions -> Ids \cup {None}] :
+    \E configs \in SUBSET Positions, revoked \in [Positions -> Blocks \cup {NotWritten}] :
+    \E defined \in SUBSET Positions, unmet \in [Positions -> {None, Guarded, Old, NotWritten}] :
+    \E read \in [Positions -> Keys \cup {None}], version \in [Positions -> Versions] :
+    \E scans \in SUBSET Positions, found \in [Positions \X Keys -> Versions] :
+    \E value \in [Positions \X Keys -> {NotWritten, None, Keep, 7}] :
+    \E policy \in [Positions \X Keys -> {None, Keep, Guarded}] :
+        LET Found(p) == {Read(key, found[p, key]) : key \in {k \in Keys : found[p, k] # None}}
+            Part(p) == [EmptyPart("a") EXCEPT
+                !.definition = {key \in {2} : p \in defined},
+                !.unmet      = {unmet[p]},
+                !.reads      = {Read(key, version[p]) : key \in {read[p]} \ {None}},
+                !.ranges     = {Range(1, 2, Found(q)) : q \in {p} \cap scans},
+                !.writes     = {Write(key, value[p, key], policy[p, key]) :
+                                   key \in {k \in Keys : value[p, k] # NotWritten}}]
+            Tx(p) == [Transaction(p, block[p], <<Part(p)>>) EXCEPT
+                !.id = id[p], !.isConfig = p \in configs, !.revokedIn = {revoked[p]}]
+        IN  /\ {block[p] : p \in Positions} = Blocks
+            /\ \A p, q \in Positions : p < q => /\ block[p] <= block[q]
+                                                /\ block[p] = block[q] => {p, q} \cap configs = {}
+            /\ ledger = <<Tx(1), Tx(2), Tx(3)>>
+
+Given ==
+    /\ AnyLedger
+    /\ history = HistoryOf(ledger)
+    /\ due = [p \in Positions |-> Judge(history.views[p], ledger[p])]
+
+Init == Given /\ Idle
+
+AnyState ==
+    LET Heights == Blocks \cup {0}
+        Writers == Positions \cup {None}
+    IN  /\ Given
+        /\ configured \in Heights /\ admitted \in Heights
+        /\ committed \in Heights /\ evicted \in Heights /\ durable \in Heights
+        /\ preparedUnder \in [Blocks -> Heights \cup {NotPrepared}]
+        /\ status \in [Positions -> {"unseen", "waiting", "running", "decided", "finished"}]
+        /\ waitsFor \in [Positions -> SUBSET Positions]
+        /\ results = DueResults
+        /\ dirty \in [Keys -> SUBSET Positions] /\ store \in [Keys -> SUBSET Positions]
+        /\ dirtyIds \in [Ids -> Writers] /\ storeIds \in [Ids -> Writers]
+        /\ \E asked \in SUBSET Questions, saw \in [Questions -> Writers] :
+               dirtySights = {Sight(question, saw[question]) : question \in asked}
+        /\ \E asked \in SUBSET Questions, saw \in [Questions -> Writers] :
+               storeSights = {Sight(question, saw[question]) : question \in asked}
+        /\ Inductive
+
+Advance == Next /\ UNCHANGED <<history, due>>
+=============================================================================
