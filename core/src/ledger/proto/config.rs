@@ -52,7 +52,7 @@ messages! {
         1 names: BTreeMap<&'a str, Capability>,
     }
     struct Capability {}
-    /// `HashingAlgorithm`, `Consortium` and `BatchTimeout`.
+    /// `HashingAlgorithm`, `Consortium`, `BatchTimeout` and an ACL's policy.
     struct TextValue<'a> {
         1 text: &'a str,
     }
@@ -72,6 +72,19 @@ messages! {
         1 max_message_count: u32,
         2 absolute_max_bytes: u32,
         3 preferred_max_bytes: u32,
+    }
+    struct ChannelRestrictions {
+        1 max_channels: u64,
+    }
+    struct Acls<'a> {
+        1 policies: BTreeMap<&'a str, TextValue<'a>>,
+    }
+    struct AnchorPeers<'a> {
+        1 peers: Vec<AnchorPeer<'a>>,
+    }
+    struct AnchorPeer<'a> {
+        1 host: &'a str,
+        2 port: i32,
     }
     struct Consenters<'a> {
         1 consenters: Vec<Consenter<'a>>,

@@ -39,4 +39,8 @@ messages! {
     struct IdemixMspConfig<'a> {
         1 name: &'a str,
     }
+    struct IdemixIdentity<'a> {
+        1 nym_x: &'a [u8],
+        2 nym_y: &'a [u8],
+    }
 }
