@@ -1,6 +1,10 @@
 //! The entry points for batches.
 
-use crate::{Messages, Signed, SigningKey, sha256, verify};
+use std::fmt;
+
+use crate::interleaved::Hasher;
+use crate::tuned::Tuned;
+use crate::{Messages, Signed, SigningKey, verify};
 
 /// Whose arithmetic does the work. Every mode gives the same answers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -15,32 +19,59 @@ pub enum Mode {
 }
 
 /// Hashes, verifies and signs in batches. One value serves all threads.
-#[derive(Debug)]
-pub struct Crypto;
+pub struct Crypto {
+    hasher: Hasher,
+    tuned: Option<Tuned>,
+}
 
 impl Crypto {
-    /// Cheap: nothing is built until it is needed.
-    pub fn new(_mode: Mode, _table_budget_bytes: usize) -> Crypto {
-        Crypto
+    /// Cheap: nothing is built until it is needed. A key that finds no room for a table within
+    /// `table_budget_bytes` is left to the library.
+    pub fn new(mode: Mode, table_budget_bytes: usize) -> Crypto {
+        let (hasher, tuned) = match mode {
+            Mode::Auto => (Hasher::fastest(), Some(Tuned::fastest(table_budget_bytes))),
+            Mode::Portable => (Hasher::Library, Some(Tuned::portable(table_budget_bytes))),
+            Mode::Library => (Hasher::Library, None),
+        };
+        Crypto { hasher, tuned }
     }
 
-    /// The name of the code in use.
+    /// The name of the P-256 code in use: `avx2`, `portable` or `library`.
     pub fn backend(&self) -> &'static str {
-        "library"
+        self.tuned.as_ref().map_or("library", Tuned::name)
     }
 
     /// The SHA-256 digest of each message.
     pub fn sha256_batch(&self, messages: &Messages) -> Vec<[u8; 32]> {
-        messages.iter().map(sha256).collect()
+        self.hasher.sha256_each(messages.iter())
     }
 
-    /// What [`verify`] answers for each claim.
+    /// What [`verify`] answers for each claim. Every `false` comes from [`verify`] itself.
     pub fn verify_batch(&self, claims: &[Signed]) -> Vec<bool> {
-        claims.iter().map(verify).collect()
+        let mut verdicts = match &self.tuned {
+            Some(tuned) => tuned.prove(self.hasher, claims),
+            None => vec![false; claims.len()],
+        };
+        for (verdict, claim) in verdicts.iter_mut().zip(claims) {
+            *verdict = *verdict || verify(claim);
+        }
+        verdicts
     }
 
-    /// What [`SigningKey::sign`] gives for each key and message.
+    /// What [`SigningKey::sign`] gives for each key and message. **Not in constant time.**
     pub fn sign_batch(&self, requests: &[(&SigningKey, [&[u8]; 3])]) -> Vec<Vec<u8>> {
-        requests.iter().map(|(key, parts)| key.sign(parts)).collect()
+        let signatures = match &self.tuned {
+            Some(tuned) => tuned.sign(self.hasher, requests),
+            None => vec![None; requests.len()],
+        };
+        (signatures.into_iter().zip(requests))
+            .map(|(signature, (key, parts))| signature.unwrap_or_else(|| key.sign(parts)))
+            .collect()
+    }
+}
+
+impl fmt::Debug for Crypto {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Crypto").field("backend", &self.backend()).finish_non_exhaustive()
     }
 }

@@ -8,10 +8,12 @@ mod certificate;
 mod der;
 mod ecdsa;
 mod hash;
+mod interleaved;
 mod key;
 mod message;
 mod messages;
 mod signing;
+mod tuned;
 
 pub use batch::{Crypto, Mode};
 pub use certificate::{CertificateScheme, Digest, high_s_form, low_s_form, verify_certificate};

@@ -68,6 +68,14 @@ impl SigningKey {
         self.public.to_spki()
     }
 
+    /// The big-endian secret of a P-256 key.
+    pub(crate) fn p256_secret(&self) -> Option<[u8; 32]> {
+        match &self.secret {
+            Secret::P256(key) => Some(key.to_bytes().into()),
+            Secret::P384(_) | Secret::Ed25519(_) => None,
+        }
+    }
+
     /// Signs the concatenated parts, deterministically. ECDSA signs their SHA-256 digest with the
     /// nonce of RFC 6979, and gives DER with a low s.
     pub fn sign(&self, parts: &[&[u8]]) -> Vec<u8> {

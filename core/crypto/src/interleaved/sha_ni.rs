@@ -1,0 +1,138 @@
+//! SHA-256's compression function on x86's SHA extensions, for several messages in step.
+
+#![allow(unsafe_code)]
+
+use std::arch::x86_64::*;
+
+pub(super) const BLOCK_BYTES: usize = 64;
+
+pub(super) type Block = [u8; BLOCK_BYTES];
+
+/// How far ahead of the rounds a message is fetched from memory.
+const PREFETCH_BYTES: usize = 6 * BLOCK_BYTES;
+
+/// FIPS 180-4, section 4.2.2.
+const ROUND_CONSTANTS: [[u32; 4]; 16] = [
+    [0x428a2f98, 0x71374491, 0xb5c0fbcf, 0xe9b5dba5],
+    [0x3956c25b, 0x59f111f1, 0x923f82a4, 0xab1c5ed5],
+    [0xd807aa98, 0x12835b01, 0x243185be, 0x550c7dc3],
+    [0x72be5d74, 0x80deb1fe, 0x9bdc06a7, 0xc19bf174],
+    [0xe49b69c1, 0xefbe4786, 0x0fc19dc6, 0x240ca1cc],
+    [0x2de92c6f, 0x4a7484aa, 0x5cb0a9dc, 0x76f988da],
+    [0x983e5152, 0xa831c66d, 0xb00327c8, 0xbf597fc7],
+    [0xc6e00bf3, 0xd5a79147, 0x06ca6351, 0x14292967],
+    [0x27b70a85, 0x2e1b2138, 0x4d2c6dfc, 0x53380d13],
+    [0x650a7354, 0x766a0abb, 0x81c2c92e, 0x92722c85],
+    [0xa2bfe8a1, 0xa81a664b, 0xc24b8b70, 0xc76c51a3],
+    [0xd192e819, 0xd6990624, 0xf40e3585, 0x106aa070],
+    [0x19a4c116, 0x1e376c08, 0x2748774c, 0x34b0bcb5],
+    [0x391c0cb3, 0x4ed8aa4a, 0x5b9cca4f, 0x682e6ff3],
+    [0x748f82ee, 0x78a5636f, 0x84c87814, 0x8cc70208],
+    [0x90befffa, 0xa4506ceb, 0xbef9a3f7, 0xc67178f2],
+];
+
+/// The eight working variables, paired up as the instructions want them.
+#[derive(Clone, Copy)]
+pub(super) struct State {
+    abef: __m128i,
+    cdgh: __m128i,
+}
+
+impl State {
+    /// FIPS 180-4, section 5.3.3.
+    pub const INITIAL: State = State {
+        abef: from_words([0x9b05688c, 0x510e527f, 0xbb67ae85, 0x6a09e667]),
+        cdgh: from_words([0x5be0cd19, 0x1f83d9ab, 0xa54ff53a, 0x3c6ef372]),
+    };
+
+    pub fn digest(&self) -> [u8; 32] {
+        let ([f, e, b, a], [h, g, d, c]) = (to_words(self.abef), to_words(self.cdgh));
+        let mut digest = [0; 32];
+        digest.copy_from_slice([a, b, c, d, e, f, g, h].map(u32::to_be_bytes).as_flattened());
+        digest
+    }
+}
+
+/// Proof that the CPU has the SHA extensions and SSSE3.
+#[derive(Clone, Copy)]
+pub(crate) struct ShaNi(());
+
+impl ShaNi {
+    pub(super) fn detect() -> Option<ShaNi> {
+        (is_x86_feature_detected!("sha") && is_x86_feature_detected!("ssse3")).then_some(ShaNi(()))
+    }
+
+    /// Absorbs into each state as many of its blocks as the shortest list has, and gives that count.
+    pub(super) fn compress<const N: usize>(self, streams: [(&mut State, &[Block]); N]) -> usize {
+        // SAFETY: `self` proves that the CPU has both features.
+        unsafe { compress(streams) }
+    }
+}
+
+#[target_feature(enable = "sha,ssse3")]
+fn compress<const N: usize>(streams: [(&mut State, &[Block]); N]) -> usize {
+    let count = streams.iter().map(|(_, blocks)| blocks.len()).min().unwrap_or(0);
+    let big_endian = from_words([0x0001_0203, 0x0405_0607, 0x0809_0a0b, 0x0c0d_0e0f]);
+    let mut states: [State; N] = std::array::from_fn(|i| *streams[i].0);
+    for block in 0..count {
+        let before = states;
+        let blocks: [&Block; N] = std::array::from_fn(|i| &streams[i].1[block]);
+        for block in blocks {
+            _mm_prefetch::<_MM_HINT_T0>(block.as_ptr().wrapping_add(PREFETCH_BYTES).cast());
+        }
+        let mut schedules = [[_mm_setzero_si128(); 4]; N];
+        macro_rules! four_rounds {
+            ($($step:literal)*) => {$(
+                for i in 0..N {
+                    let words = match blocks[i].as_chunks().0.get($step) {
+                        Some(&bytes) => _mm_shuffle_epi8(from_bytes(bytes), big_endian),
+                        None => next_words(schedules[i]),
+                    };
+                    let [_, older, old, latest] = schedules[i];
+                    schedules[i] = [older, old, latest, words];
+                    four_rounds(&mut states[i], words, ROUND_CONSTANTS[$step]);
+                }
+            )*};
+        }
+        four_rounds!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+        for (state, before) in states.iter_mut().zip(before) {
+            state.abef = _mm_add_epi32(state.abef, before.abef);
+            state.cdgh = _mm_add_epi32(state.cdgh, before.cdgh);
+        }
+    }
+    for ((out, _), state) in streams.into_iter().zip(states) {
+        *out = state;
+    }
+    count
+}
+
+/// The four words of the message schedule that follow these sixteen.
+#[inline]
+#[target_feature(enable = "sha,ssse3")]
+fn next_words([oldest, older, old, latest]: [__m128i; 4]) -> __m128i {
+    let seven_back = _mm_alignr_epi8::<4>(latest, old);
+    _mm_sha256msg2_epu32(_mm_add_epi32(_mm_sha256msg1_epu32(oldest, older), seven_back), latest)
+}
+
+#[inline]
+#[target_feature(enable = "sha,ssse3")]
+fn four_rounds(state: &mut State, words: __m128i, constants: [u32; 4]) {
+    let inputs = _mm_add_epi32(words, from_words(constants));
+    state.cdgh = _mm_sha256rnds2_epu32(state.cdgh, state.abef, inputs);
+    state.abef = _mm_sha256rnds2_epu32(state.abef, state.cdgh, _mm_shuffle_epi32::<0x0e>(inputs));
+}
+
+fn from_bytes(bytes: [u8; 16]) -> __m128i {
+    // SAFETY: both types are 16 bytes, for which every bit pattern is valid.
+    unsafe { std::mem::transmute(bytes) }
+}
+
+const fn from_words(words: [u32; 4]) -> __m128i {
+    // SAFETY: both types are 16 bytes, for which every bit pattern is valid.
+    unsafe { std::mem::transmute(words) }
+}
+
+fn to_words(vector: __m128i) -> [u32; 4] {
+    // SAFETY: both types are 16 bytes, for which every bit pattern is valid.
+    unsafe { std::mem::transmute(vector) }
+}

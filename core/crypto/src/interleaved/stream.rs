@@ -1,0 +1,135 @@
+//! Messages as streams of padded blocks, and the schedule that keeps several of them going.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use super::sha_ni::{BLOCK_BYTES, Block, ShaNi, State};
+
+/// Messages from this size up start first, longest first, lest one be left to finish alone.
+const LONG_MESSAGE_BYTES: usize = 16 << 10;
+
+pub(super) fn sha256_each(cpu: ShaNi, messages: &[&[&[u8]]]) -> Vec<[u8; 32]> {
+    let mut order: Vec<(usize, usize)> = messages
+        .iter()
+        .map(|parts| parts.iter().map(|part| part.len()).sum())
+        .enumerate()
+        .collect();
+    order.sort_by_key(|&(_, bytes)| Reverse(bytes.max(LONG_MESSAGE_BYTES)));
+    let mut waiting =
+        order.into_iter().map(|(index, bytes)| Stream::new(index, messages[index], bytes));
+    let mut digests = vec![[0; 32]; messages.len()];
+    let mut running = Vec::new();
+    run::<STREAMS>(cpu, &mut running, &mut waiting, &mut digests);
+    run::<2>(cpu, &mut running, &mut waiting, &mut digests);
+    run::<1>(cpu, &mut running, &mut waiting, &mut digests);
+    digests
+}
+const STREAMS: usize = 3;
+
+/// Hashes `N` streams in step for as long as there are that many.
+fn run<'a, const N: usize>(
+    cpu: ShaNi,
+    running: &mut Vec<Stream<'a>>,
+    waiting: &mut impl Iterator<Item = Stream<'a>>,
+    digests: &mut [[u8; 32]],
+) {
+    loop {
+        running.extend(waiting.take(N.saturating_sub(running.len())));
+        let Some(streams) = running.first_chunk_mut::<N>() else { return };
+        let mut all_have_more = true;
+        while all_have_more {
+            let count = cpu.compress(streams.each_mut().map(Stream::state_and_blocks));
+            for stream in &mut *streams {
+                stream.advance(count);
+                all_have_more &= !stream.is_finished();
+            }
+        }
+        running.retain(|stream| {
+            if stream.is_finished() {
+                digests[stream.index] = stream.state.digest();
+            }
+            !stream.is_finished()
+        });
+    }
+}
+
+/// A message being hashed. Its blocks are read where they lie, except those that span parts or
+/// hold the padding.
+struct Stream<'a> {
+    index: usize,
+    state: State,
+    /// The unread bytes of the current part.
+    part: &'a [u8],
+    later_parts: &'a [&'a [u8]],
+    /// The message's length, until it has been written into the padding.
+    length_bits: Option<u64>,
+    buffer: [Block; 2],
+    /// The blocks of `buffer` that come before `part`.
+    buffered: Range<usize>,
+}
+
+impl<'a> Stream<'a> {
+    fn new(index: usize, parts: &'a [&'a [u8]], bytes: usize) -> Self {
+        let mut stream = Stream {
+            index,
+            state: State::INITIAL,
+            part: &[],
+            later_parts: parts,
+            length_bits: Some(bytes as u64 * 8),
+            buffer: [[0; BLOCK_BYTES]; 2],
+            buffered: 0..0,
+        };
+        stream.refill();
+        stream
+    }
+
+    fn is_finished(&self) -> bool {
+        self.length_bits.is_none() && self.buffered.is_empty()
+    }
+
+    /// The next blocks that lie together: at least one, unless the stream is finished.
+    fn state_and_blocks(&mut self) -> (&mut State, &[Block]) {
+        if self.buffered.is_empty() {
+            (&mut self.state, self.part.as_chunks().0)
+        } else {
+            (&mut self.state, &self.buffer[self.buffered.clone()])
+        }
+    }
+
+    fn advance(&mut self, blocks: usize) {
+        if self.buffered.is_empty() {
+            self.part = &self.part[blocks * BLOCK_BYTES..];
+        } else {
+            self.buffered.start += blocks;
+        }
+        if self.buffered.is_empty() && self.part.len() < BLOCK_BYTES {
+            self.refill();
+        }
+    }
+
+    /// Moves on to a part that starts with a whole block, or else gathers a block in the buffer.
+    fn refill(&mut self) {
+        let Some(length_bits) = self.length_bits else { return };
+        let buffer = self.buffer.as_flattened_mut();
+        let mut filled = 0;
+        loop {
+            if filled == 0 && self.part.len() >= BLOCK_BYTES {
+                return;
+            }
+            let (taken, rest) = self.part.split_at(self.part.len().min(BLOCK_BYTES - filled));
+            buffer[filled..][..taken.len()].copy_from_slice(taken);
+            (filled, self.part) = (filled + taken.len(), rest);
+            if filled == BLOCK_BYTES {
+                self.buffered = 0..1;
+                return;
+            }
+            let Some(next) = self.later_parts.split_off_first() else { break };
+            self.part = next;
+        }
+        let end = (filled + 1 + size_of::<u64>()).next_multiple_of(BLOCK_BYTES);
+        buffer[filled..].fill(0);
+        buffer[filled] = 0x80;
+        buffer[end - size_of::<u64>()..end].copy_from_slice(&length_bits.to_be_bytes());
+        (self.buffered, self.length_bits) = (0..end / BLOCK_BYTES, None);
+    }
+}

@@ -1,0 +1,127 @@
+//! Many additions of affine points that share one inversion.
+
+use super::field::{Field, LANES};
+use super::residue::{Coordinate, Words};
+
+/// How many vectors of additions share an inversion: enough to hide its cost, and few enough
+/// that their operands stay in the second-level cache.
+pub(super) const VECTORS_PER_INVERSION: usize = 192;
+
+/// A point in a back end's encoding. It fills one cache line.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+pub(super) struct Entry {
+    pub x: Words,
+    pub y: Words,
+}
+
+/// A stored point or its negative, in each lane.
+#[derive(Clone, Copy)]
+pub(super) struct Terms<'a> {
+    pub entries: [&'a Entry; LANES],
+    pub negate: [bool; LANES],
+}
+
+/// A point in each lane.
+#[derive(Clone, Copy)]
+pub(super) struct Points<F: Field> {
+    pub x: F::Vector,
+    pub y: F::Vector,
+}
+
+impl<F: Field> Points<F> {
+    pub const BLANK: Self = Points { x: F::ZERO, y: F::ZERO };
+
+    pub fn load(&mut self, field: F, terms: &Terms) {
+        field.load(&mut self.x, terms.entries.map(|entry| &entry.x));
+        field.load_signed(&mut self.y, terms.entries.map(|entry| &entry.y), terms.negate);
+    }
+}
+
+/// Adds points at five multiplications and a squaring each.
+pub(super) struct Adder<F: Field> {
+    field: F,
+    /// Element i is the product of the first i differences in x, and later its inverse.
+    products: Vec<F::Vector>,
+}
+
+impl<F: Field> Adder<F> {
+    pub fn new(field: F) -> Self {
+        Adder { field, products: Vec::new() }
+    }
+
+    /// Adds `addends[i]` to `sums[i]`, and meanwhile brings `upcoming` into the cache.
+    ///
+    /// The formula does not cover equal or opposite points. Gives the (index, lane) of each such
+    /// pair, whose sum is then meaningless. The other sums are exact.
+    #[must_use]
+    pub fn add(
+        &mut self,
+        sums: &mut [Points<F>],
+        addends: &[Points<F>],
+        upcoming: &[Terms],
+    ) -> Vec<(usize, usize)> {
+        assert_eq!(sums.len(), addends.len());
+        let mut exceptions = Vec::new();
+        if self.invert_differences(sums, addends).is_none() {
+            exceptions = self.separate_equal_x(sums, addends);
+            self.invert_differences(sums, addends).expect("no difference is zero any more");
+        }
+        let field = self.field;
+        let mut upcoming = upcoming.iter();
+        let (mut reciprocal, mut slope) = (F::ZERO, F::ZERO);
+        for (i, (sum, addend)) in sums.iter_mut().zip(addends).enumerate().rev() {
+            if let Some(terms) = upcoming.next() {
+                terms.entries.iter().for_each(|entry| field.prefetch(&entry.x));
+            }
+            let [before, inverse] = self.neighbours(i);
+            field.mul(&mut reciprocal, inverse, before);
+            field.mul_difference(&mut slope, [&reciprocal, &addend.y, &sum.y]);
+            field.mul_difference(before, [inverse, &addend.x, &sum.x]);
+            field.square_minus(&mut sum.x, &slope, &addend.x);
+            field.mul_difference_minus(&mut sum.y, [&slope, &addend.x, &sum.x, &addend.y]);
+        }
+        exceptions
+    }
+
+    /// Fills in the running products and inverts the last, unless a lane of it is zero.
+    fn invert_differences(&mut self, sums: &[Points<F>], addends: &[Points<F>]) -> Option<()> {
+        let field = self.field;
+        self.products.resize(self.products.len().max(sums.len() + 1), F::ZERO);
+        field.load(&mut self.products[0], [&F::encode(Coordinate::ONE); LANES]);
+        for (i, (sum, addend)) in sums.iter().zip(addends).enumerate() {
+            let [before, after] = self.neighbours(i);
+            field.mul_difference(after, [before, &addend.x, &sum.x]);
+        }
+        let last = &mut self.products[sums.len()];
+        let mut lanes = field.store(last).map(F::decode);
+        Coordinate::invert_all(&mut lanes)?;
+        field.load(last, lanes.map(F::encode).each_ref());
+        Some(())
+    }
+
+    /// One zero difference would zero its lane of every product, so this moves the sum's x aside.
+    #[cold]
+    fn separate_equal_x(
+        &self,
+        sums: &mut [Points<F>],
+        addends: &[Points<F>],
+    ) -> Vec<(usize, usize)> {
+        let mut exceptions = Vec::new();
+        for (i, (sum, addend)) in sums.iter_mut().zip(addends).enumerate() {
+            let (mut x, other_x) = (self.field.store(&sum.x), self.field.store(&addend.x));
+            for lane in 0..LANES {
+                if x[lane] == other_x[lane] {
+                    x[lane] = F::encode(F::decode(x[lane]) + Coordinate::ONE);
+                    exceptions.push((i, lane));
+                }
+            }
+            self.field.load(&mut sum.x, x.each_ref());
+        }
+        exceptions
+    }
+
+    fn neighbours(&mut self, i: usize) -> &mut [F::Vector; 2] {
+        self.products[i..].first_chunk_mut().expect("there is one more product than sums")
+    }
+}

@@ -1,0 +1,84 @@
+//! Sums of multiples of tabled points: the one algorithm behind verifying and signing.
+
+use super::affine::{Adder, Points, Terms, VECTORS_PER_INVERSION};
+use super::field::{Field, LANES};
+use super::residue::Words;
+use super::table::Multiple;
+
+/// How many sums advance together. Their digits must share the cache with the points.
+const SUMS_PER_CHUNK: usize = VECTORS_PER_INVERSION * LANES / 3;
+
+/// For each i, the x coordinate of the sum of `column[i]` over all columns.
+///
+/// Gives `None` where an addition met equal or opposite points, which covers every sum that is
+/// infinity. The columns must be equally long, and each must have a single window.
+pub(super) fn x_of_sums<F: Field>(field: F, columns: &[&[Multiple]]) -> Vec<Option<Words>> {
+    let count = columns[0].len();
+    for column in columns {
+        assert_eq!(column.len(), count);
+        assert!(column.iter().all(|multiple| multiple.window() == column[0].window()));
+    }
+    let mut results = Vec::with_capacity(count);
+    let mut adder = Adder::new(field);
+    let mut points = Vec::new();
+    for start in (0..count).step_by(SUMS_PER_CHUNK) {
+        let range = start..count.min(start + SUMS_PER_CHUNK);
+        let chunk: Vec<_> = columns.iter().map(|column| &column[range.clone()]).collect();
+        let exact = add_rows(field, &chunk, &mut adder, &mut points);
+        let x = points.iter().flat_map(|sum| field.store(&sum.x));
+        results
+            .extend(exact.into_iter().zip(x).map(|(exact, x)| exact.then(|| F::decode(x).value())));
+    }
+    results
+}
+
+/// Leaves the sums at the start of `points`, and tells which of them are exact.
+///
+/// A row is one term of every sum. Each pass tops `points` up with fresh rows and adds the upper
+/// half of the rows to the lower. Many sums thus take a few rows at a time, and a few sums take
+/// all their rows at once, so both need few inversions.
+fn add_rows<F: Field>(
+    field: F,
+    columns: &[&[Multiple]],
+    adder: &mut Adder<F>,
+    points: &mut Vec<Points<F>>,
+) -> Vec<bool> {
+    let count = columns[0].len();
+    let width = count.div_ceil(LANES);
+    let most_rows = 2 * (VECTORS_PER_INVERSION / width);
+    let mut fresh_rows = columns
+        .iter()
+        .flat_map(|&column| (0..column[0].window().rows()).map(move |row| (column, row)));
+    let mut exact = vec![true; width * LANES];
+    let mut upcoming = Vec::new();
+    let mut rows = 0;
+    loop {
+        let kept = rows - rows / 2;
+        upcoming.clear();
+        for (column, row) in fresh_rows.by_ref().take(most_rows - kept) {
+            upcoming.extend(column.chunks(LANES).map(|multiples| terms(multiples, row)));
+        }
+        if rows > 1 {
+            let (lower, upper) = points[..rows * width].split_at_mut(kept * width);
+            for (vector, lane) in adder.add(&mut lower[..upper.len()], upper, &upcoming) {
+                exact[vector % width * LANES + lane] = false;
+            }
+        }
+        rows = kept + upcoming.len() / width;
+        if rows == 1 {
+            exact.truncate(count);
+            return exact;
+        }
+        points.resize(points.len().max(rows * width), Points::BLANK);
+        for (point, terms) in points[kept * width..].iter_mut().zip(&upcoming) {
+            point.load(field, terms);
+        }
+    }
+}
+
+/// Spare lanes repeat the last multiple.
+fn terms<'a>(multiples: &[Multiple<'a>], row: usize) -> Terms<'a> {
+    let lanes: [_; LANES] =
+        std::array::from_fn(|lane| multiples[lane.min(multiples.len() - 1)].term(row));
+    Terms { entries: lanes.map(|(entry, _)| entry), negate: lanes.map(|(_, negate)| negate) }
+}
