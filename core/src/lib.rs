@@ -7,7 +7,7 @@ mod source;
 mod store;
 #[cfg(test)]
 mod testing;
-mod workload;
+pub mod workload;
 
 pub use ledger::{Code, Hash, Version};
 pub use source::SourceError;

@@ -87,6 +87,10 @@ impl Network {
         self.height
     }
 
+    pub fn all_peers(&self) -> Vec<Signer> {
+        self.organisations.iter().map(|member| (&member.peer).into()).collect()
+    }
+
     /// A well-formed transaction with a new id, from the first organisation's client and endorsed
     /// by every organisation's peer. Its fields are there to be changed.
     pub fn draft(&mut self, chaincode: &str, rwset: RwSet) -> Draft {
@@ -98,7 +102,7 @@ impl Network {
             arguments: Vec::new(),
             rwset,
             event: None,
-            endorsers: self.organisations.iter().map(|member| (&member.peer).into()).collect(),
+            endorsers: self.all_peers(),
             defect: None,
         }
     }

@@ -42,6 +42,13 @@ pub(crate) enum Written {
     Purge,
 }
 
+impl Written {
+    /// An empty value is a delete too.
+    pub fn removes(&self) -> bool {
+        !matches!(self, Self::Value(value) if !value.is_empty())
+    }
+}
+
 /// A range query.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Scan {

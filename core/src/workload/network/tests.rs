@@ -1,22 +1,5 @@
 use super::*;
 
-const DEFECTS: [Defect; 14] = [
-    Defect::NonZeroEpoch,
-    Defect::UnknownKind,
-    Defect::ConfigUpdateKind,
-    Defect::WrongId,
-    Defect::TwoActions,
-    Defect::WrongProposalHash,
-    Defect::GarbledHeaderExtension,
-    Defect::GarbledChaincodeAction,
-    Defect::GarbledReadWriteSet,
-    Defect::NoChaincodeId,
-    Defect::OtherChaincodeExecuted,
-    Defect::NoChaincodeVersion,
-    Defect::EventOfOtherChaincode,
-    Defect::NamespaceListedTwice,
-];
-
 /// A scenario that uses every part of the builder.
 fn scenario() -> Vec<Block> {
     let (mut net, genesis) = Network::for_test(3);
@@ -74,7 +57,8 @@ fn scenario() -> Vec<Block> {
     drafts[3].creator.signs = Signs::WithTrailingByte;
     blocks.push(net.order(drafts));
 
-    let drafts = DEFECTS.map(|defect| Draft { defect: Some(defect), ..net.draft("cc", set()) });
+    let defective = |&defect| Draft { defect: Some(defect), ..net.draft("cc", set()) };
+    let drafts: Vec<_> = Defect::ALL.iter().map(defective).collect();
     blocks.push(net.order(drafts));
     blocks
 }

@@ -71,6 +71,25 @@ pub(crate) enum Defect {
     NamespaceListedTwice,
 }
 
+impl Defect {
+    pub const ALL: &[Self] = &[
+        Self::NonZeroEpoch,
+        Self::UnknownKind,
+        Self::ConfigUpdateKind,
+        Self::WrongId,
+        Self::TwoActions,
+        Self::WrongProposalHash,
+        Self::GarbledHeaderExtension,
+        Self::GarbledChaincodeAction,
+        Self::GarbledReadWriteSet,
+        Self::NoChaincodeId,
+        Self::OtherChaincodeExecuted,
+        Self::NoChaincodeVersion,
+        Self::EventOfOtherChaincode,
+        Self::NamespaceListedTwice,
+    ];
+}
+
 impl From<&Member> for Signer {
     fn from(member: &Member) -> Self {
         Self { member: member.clone(), signs: Signs::Properly }
