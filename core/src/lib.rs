@@ -11,3 +11,4 @@ pub mod workload;
 
 pub use ledger::{Code, Hash, Version};
 pub use source::SourceError;
+pub use store::StoreError;

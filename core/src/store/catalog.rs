@@ -1,0 +1,142 @@
+//! Documents in sled, each found by its BLAKE3 digest: the savepoint, indexes of tables, notes.
+//!
+//! sled meets damage by quietly going back in time, and after a full disk it can reopen with half
+//! of a batch. So nothing here relies on its atomicity, and every document is checked when read.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, io, mem, thread};
+
+use serde::{Deserialize, Serialize};
+
+use super::error::During;
+use super::file::{Durability, names_in};
+use super::{Result, StoreError};
+
+/// With larger values sled's memory grows past its cache, and its nodes leave its log.
+const PAGE_BYTES: usize = 2048;
+const CACHE_BYTES: u64 = 1 << 20;
+/// sled's threads can hold its lock for a moment after it was closed.
+const LOCK_ATTEMPTS: usize = 1000;
+const LOCK_PAUSE: Duration = Duration::from_millis(5);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub(super) struct Digest([u8; 32]);
+
+impl Digest {
+    pub fn of(bytes: &[u8]) -> Self {
+        Self(blake3::hash(bytes).into())
+    }
+
+    fn page_key(self, page: u32) -> Vec<u8> {
+        [&self.0[..], &page.to_be_bytes()].concat()
+    }
+}
+
+impl From<Digest> for String {
+    fn from(digest: Digest) -> Self {
+        hex::encode(digest.0)
+    }
+}
+
+impl TryFrom<String> for Digest {
+    type Error = hex::FromHexError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        hex::FromHex::from_hex(text).map(Self)
+    }
+}
+
+pub(super) struct Catalog {
+    db: sled::Db,
+    pub path: PathBuf,
+}
+
+impl Catalog {
+    /// The caller holds the store's lock.
+    pub fn open(path: PathBuf) -> Result<Self> {
+        // A kill while sled opens leaves such a file, and sled then calls itself corrupt.
+        for name in names_in(&path)?.iter().filter(|name| name.ends_with(".generating")) {
+            let litter = path.join(name);
+            fs::remove_file(&litter).during("remove", &litter)?;
+        }
+        let config = sled::Config::new().path(&path).cache_capacity(CACHE_BYTES);
+        let config = config.flush_every_ms(None);
+        for _ in 0..LOCK_ATTEMPTS {
+            match config.open() {
+                Ok(db) => return Ok(Self { db, path }),
+                Err(sled::Error::Io(error)) if error.to_string().contains("acquire lock") => {
+                    thread::sleep(LOCK_PAUSE);
+                }
+                Err(error) => return Err(translate(error, "open", &path)),
+            }
+        }
+        Err(StoreError::InUse { path })
+    }
+
+    pub fn get(&self, digest: Digest) -> Result<Vec<u8>> {
+        let mut document = Vec::new();
+        for page in self.db.scan_prefix(digest.0).values() {
+            document.extend_from_slice(&page.map_err(|e| translate(e, "read", &self.path))?);
+        }
+        if Digest::of(&document) != digest {
+            let detail = format!("document {} is missing or altered", String::from(digest));
+            return Err(StoreError::damaged(&self.path, detail));
+        }
+        Ok(document)
+    }
+
+    pub fn put(&self, document: &[u8]) -> Result<Digest> {
+        let digest = Digest::of(document);
+        for (number, page) in (0..).zip(document.chunks(PAGE_BYTES)) {
+            self.written(self.db.insert(digest.page_key(number), page))?;
+        }
+        Ok(digest)
+    }
+
+    pub fn sync(&self, durability: Durability) -> Result<()> {
+        self.written(self.db.flush())?;
+        // On Linux sled only starts the write-back of a range, which a loss of power can undo.
+        durability.sync(&self.path.join("db"))
+    }
+
+    /// Makes the files that sled creates on its first opening durable.
+    pub fn sync_creation(&self, durability: Durability) -> Result<()> {
+        durability.sync(&self.path.join("conf"))?;
+        durability.sync(&self.path)
+    }
+
+    /// Removes every other document.
+    pub fn retain(&self, live: &HashSet<Digest>) -> Result<()> {
+        let mut after = Vec::new();
+        while let Some((key, _)) =
+            self.db.get_gt(&after).map_err(|error| translate(error, "read", &self.path))?
+        {
+            after = match key.first_chunk().map(|digest| Digest(*digest)) {
+                Some(digest) if live.contains(&digest) => digest.page_key(u32::MAX),
+                _ => self.written(self.db.remove(&key)).map(|_| key.to_vec())?,
+            };
+        }
+        Ok(())
+    }
+
+    fn written<T>(&self, result: sled::Result<T>) -> Result<T> {
+        result.map_err(|error| {
+            // Closing sled after a failed write can hang, so this handle keeps it open for good.
+            mem::forget(self.db.clone());
+            translate(error, "write", &self.path)
+        })
+    }
+}
+
+fn translate(error: sled::Error, action: &'static str, path: &Path) -> StoreError {
+    use io::ErrorKind::{InvalidData, UnexpectedEof};
+    match error {
+        sled::Error::Io(cause) if !matches!(cause.kind(), InvalidData | UnexpectedEof) => {
+            StoreError::Io { action, path: path.to_owned(), cause }
+        }
+        _ => StoreError::damaged(path, "sled cannot read its files"),
+    }
+}

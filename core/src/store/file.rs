@@ -1,0 +1,171 @@
+//! Files that are only appended to, and read back against a checksum.
+
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::error::During;
+use super::{Result, StoreError};
+use crate::ledger::proto::DecodeError;
+use crate::ledger::proto::wire::{Reader, put_varint};
+
+/// Large enough that system calls cost little, small enough to stay in the processor's cache.
+const BUFFER_BYTES: usize = 256 << 10;
+
+/// Whether what is written must outlive a loss of power.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Durability {
+    Synced,
+    Temporary,
+}
+
+impl Durability {
+    /// Waits until a file, or a folder's list of files, is on the disk.
+    pub fn sync(self, path: &Path) -> Result<()> {
+        match self {
+            Self::Synced => File::open(path).and_then(|file| file.sync_all()).during("sync", path),
+            Self::Temporary => Ok(()),
+        }
+    }
+}
+
+/// Where some bytes lie, and their checksum. An index keeps it, never the bytes themselves, so
+/// that intact bytes in the wrong place do not pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Extent {
+    pub offset: u64,
+    length: u64,
+    checksum: u64,
+}
+
+impl Extent {
+    pub fn write(self, out: &mut Vec<u8>) {
+        put_varint(out, self.offset);
+        put_varint(out, self.length);
+        out.extend_from_slice(&self.checksum.to_le_bytes());
+    }
+
+    pub fn read(reader: &mut Reader) -> Result<Self, DecodeError> {
+        let (offset, length) = (reader.varint()?, reader.varint()?);
+        Ok(Self { offset, length, checksum: u64::from_le_bytes(read_array(reader)?) })
+    }
+}
+
+pub(super) fn read_array<const N: usize>(reader: &mut Reader) -> Result<[u8; N], DecodeError> {
+    reader.take(N as u64)?.try_into().map_err(|_| DecodeError::Truncated)
+}
+
+pub(super) struct DataFile {
+    file: File,
+    pub path: PathBuf,
+}
+
+impl DataFile {
+    pub fn create(path: PathBuf) -> Result<Arc<Self>> {
+        let file = File::create_new(&path).during("create", &path)?;
+        Ok(Arc::new(Self { file, path }))
+    }
+
+    /// Opens a file of which a checkpoint has recorded `length` bytes.
+    pub fn open(path: PathBuf, length: u64, writable: bool) -> Result<Arc<Self>> {
+        let file = match File::options().read(true).write(writable).open(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                return Err(StoreError::damaged(&path, "the file is missing"));
+            }
+            opened => opened.during("open", &path)?,
+        };
+        let found = file.metadata().during("read", &path)?.len();
+        if found < length {
+            return Err(StoreError::damaged(&path, format!("it has {found} of {length} bytes")));
+        }
+        Ok(Arc::new(Self { file, path }))
+    }
+
+    /// Reads an extent whose offset counts from `base`.
+    pub fn read(&self, base: u64, extent: Extent) -> Result<Vec<u8>> {
+        let offset = base.saturating_add(extent.offset);
+        let damaged = |problem| {
+            let detail = format!("the {} bytes at offset {offset} {problem}", extent.length);
+            StoreError::damaged(&self.path, detail)
+        };
+        // A length is only believed as far as the file goes, so it cannot exhaust memory.
+        if extent.length > BUFFER_BYTES as u64 && extent.length > self.length()? {
+            return Err(damaged("are missing"));
+        }
+        let mut bytes = vec![0; extent.length as usize];
+        match self.file.read_exact_at(&mut bytes, offset) {
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => Err(damaged("are missing")),
+            Err(error) => Err(error).during("read", &self.path),
+            Ok(()) if xxh3_64(&bytes) != extent.checksum => Err(damaged("fail their checksum")),
+            Ok(()) => Ok(bytes),
+        }
+    }
+
+    pub fn undecodable(&self) -> StoreError {
+        StoreError::damaged(&self.path, "a record does not decode")
+    }
+
+    fn length(&self) -> Result<u64> {
+        Ok(self.file.metadata().during("read", &self.path)?.len())
+    }
+}
+
+pub(super) struct Appender {
+    pub file: Arc<DataFile>,
+    written: u64,
+    buffer: Vec<u8>,
+}
+
+impl Appender {
+    /// Appends after the first `length` bytes, and drops any that follow them.
+    pub fn new(file: Arc<DataFile>, length: u64) -> Result<Self> {
+        if file.length()? > length {
+            file.file.set_len(length).during("shorten", &file.path)?;
+        }
+        Ok(Self { file, written: length, buffer: Vec::new() })
+    }
+
+    pub fn length(&self) -> u64 {
+        self.written + self.buffer.len() as u64
+    }
+
+    /// Appends what `fill` adds to the buffer that it is given.
+    pub fn append(&mut self, fill: impl FnOnce(&mut Vec<u8>)) -> Result<Extent> {
+        let (offset, start) = (self.length(), self.buffer.len());
+        fill(&mut self.buffer);
+        let added = &self.buffer[start..];
+        let extent = Extent { offset, length: added.len() as u64, checksum: xxh3_64(added) };
+        if self.buffer.len() >= BUFFER_BYTES {
+            self.flush()?;
+        }
+        Ok(extent)
+    }
+
+    /// Makes everything that was appended readable.
+    pub fn flush(&mut self) -> Result<()> {
+        self.file.file.write_all_at(&self.buffer, self.written).during("write", &self.file.path)?;
+        self.written += self.buffer.len() as u64;
+        self.buffer.clear();
+        self.buffer.shrink_to(2 * BUFFER_BYTES);
+        Ok(())
+    }
+
+    pub fn sync(&mut self, durability: Durability) -> Result<()> {
+        self.flush()?;
+        match durability {
+            Durability::Synced => self.file.file.sync_data().during("sync", &self.file.path),
+            Durability::Temporary => Ok(()),
+        }
+    }
+}
+
+/// The names in a folder.
+pub(super) fn names_in(folder: &Path) -> Result<Vec<String>> {
+    let entries = fs::read_dir(folder).during("list", folder)?;
+    let names = entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
+    names.collect::<std::io::Result<_>>().during("list", folder)
+}

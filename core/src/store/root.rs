@@ -1,0 +1,252 @@
+//! The store's folder: its lock, its list of channels, and the seal whose replacement commits.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::{self, File, TryLockError};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+
+use super::catalog::Digest;
+use super::error::During;
+use super::file::{Durability, names_in};
+use super::{ChannelStore, Result, StoreError};
+
+const FORMAT: u32 = 1;
+const FORMAT_PREFIX: &str = "fabreplay store, format ";
+const SEAL: &str = "FABREPLAY";
+const NEXT_SEAL: &str = "FABREPLAY.next";
+const FOLDER_PREFIX: &str = "channel-";
+
+/// Where a channel lies, and its last checkpoint.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Sealed {
+    /// Folders are numbered, so that a name from a ledger never becomes a path.
+    folder: u64,
+    savepoint: Digest,
+}
+
+type Seal = BTreeMap<String, Sealed>;
+
+/// A folder of channels, locked for as long as it or any of them is open.
+pub(crate) struct Store(Arc<Root>);
+
+struct Root {
+    path: PathBuf,
+    durability: Durability,
+    channels: Mutex<Channels>,
+    _lock: File,
+    _removed_on_drop: Option<TempDir>,
+}
+
+struct Channels {
+    seal: Seal,
+    open_folders: HashSet<u64>,
+    next_folder: u64,
+    /// A replacement of the seal failed, so the disk may hold either one.
+    seal_is_in_doubt: bool,
+}
+
+impl Store {
+    pub fn open_or_create(path: &Path) -> Result<Self> {
+        if path.exists() && !path.is_dir() {
+            return Err(StoreError::NotAStore { path: path.to_owned() });
+        }
+        fs::create_dir_all(path).during("create", path)?;
+        Self::open(path.to_owned(), Durability::Synced, None)
+    }
+
+    /// A store that is removed once it and its channels are dropped.
+    pub fn temporary() -> Result<Self> {
+        let folder = TempDir::with_prefix("fabreplay-");
+        let folder = folder.during("create a folder in", &std::env::temp_dir())?;
+        Self::open(folder.path().to_owned(), Durability::Temporary, Some(folder))
+    }
+
+    fn open(path: PathBuf, durability: Durability, temporary: Option<TempDir>) -> Result<Self> {
+        // Locking the folder itself leaves no trace in one that turns out not to be ours.
+        let lock = File::open(&path).during("open", &path)?;
+        match lock.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => return Err(StoreError::InUse { path }),
+            Err(TryLockError::Error(error)) => return Err(error).during("lock", &path),
+        }
+        let names = names_in(&path)?;
+        let seal = if names.iter().any(|name| name == SEAL) {
+            read_seal(&path)?
+        } else if names.iter().all(|name| name == NEXT_SEAL || name == "lost+found") {
+            write_seal(&path, &Seal::new(), durability)?;
+            Seal::new()
+        } else {
+            return Err(StoreError::NotAStore { path });
+        };
+
+        for folder in names.iter().filter_map(|name| folder_number(name)) {
+            if !seal.values().any(|sealed| sealed.folder == folder) {
+                let litter = folder_path(&path, folder);
+                fs::remove_dir_all(&litter).during("remove", &litter)?;
+            }
+        }
+        let last_folder = seal.values().map(|sealed| sealed.folder).max();
+        let channels = Mutex::new(Channels {
+            seal,
+            open_folders: HashSet::new(),
+            next_folder: last_folder.map_or(0, |last| last.wrapping_add(1)),
+            seal_is_in_doubt: false,
+        });
+        let root = Root { path, durability, channels, _lock: lock, _removed_on_drop: temporary };
+        Ok(Self(Arc::new(root)))
+    }
+
+    /// Whether the channel has had a checkpoint.
+    pub fn has_channel(&self, name: &str) -> bool {
+        self.0.channels.lock().seal.contains_key(name)
+    }
+
+    /// Opens the channel, or starts it empty. It keeps about `memory_bytes` in memory at most.
+    pub fn channel(&self, name: &str, memory_bytes: usize) -> Result<ChannelStore> {
+        ChannelStore::open(self.lease(name, false)?, memory_bytes)
+    }
+
+    /// An empty channel beside the one of that name, of which nothing lasts unless it is installed.
+    pub fn staged_channel(&self, name: &str, memory_bytes: usize) -> Result<ChannelStore> {
+        ChannelStore::open(self.lease(name, true)?, memory_bytes)
+    }
+
+    /// Puts a staged channel, with all that was committed to it, in place of the one of its name.
+    pub fn install(&self, staged: ChannelStore) -> Result<()> {
+        let savepoint = staged.final_savepoint()?;
+        staged.lease().seal(&mut self.0.channels.lock(), savepoint)
+    }
+
+    pub fn discard(&self, staged: ChannelStore) {
+        drop(staged);
+    }
+
+    fn lease(&self, name: &str, staged: bool) -> Result<Lease> {
+        let mut channels = self.0.channels.lock();
+        let sealed = channels.seal.get(name).copied().filter(|_| !staged);
+        let folder = sealed.map_or(channels.next_folder, |sealed| sealed.folder);
+        let path = folder_path(&self.0.path, folder);
+        if !channels.open_folders.insert(folder) {
+            return Err(StoreError::InUse { path });
+        }
+        channels.next_folder = channels.next_folder.wrapping_add(sealed.is_none().into());
+        let savepoint = sealed.map(|sealed| sealed.savepoint);
+        Ok(Lease { root: self.0.clone(), name: name.to_owned(), folder, staged, path, savepoint })
+    }
+}
+
+/// The sole right to a channel's folder. A folder that the seal does not name goes with it.
+pub(super) struct Lease {
+    root: Arc<Root>,
+    name: String,
+    folder: u64,
+    staged: bool,
+    pub path: PathBuf,
+    /// Where the channel stood when it was opened.
+    pub savepoint: Option<Digest>,
+}
+
+impl Lease {
+    pub fn durability(&self) -> Durability {
+        self.root.durability
+    }
+
+    /// Makes the folder's own entry in the store durable.
+    pub fn sync_creation(&self) -> Result<()> {
+        self.root.durability.sync(&self.root.path)
+    }
+
+    /// Makes `savepoint` the one that the channel reopens at, unless the channel is staged.
+    pub fn publish(&self, savepoint: Digest) -> Result<()> {
+        if self.staged {
+            return Ok(());
+        }
+        let mut channels = self.root.channels.lock();
+        if channels.seal.get(&self.name).is_some_and(|sealed| sealed.folder != self.folder) {
+            return Err(StoreError::InUse { path: self.root.path.clone() });
+        }
+        self.seal(&mut channels, savepoint)
+    }
+
+    fn seal(&self, channels: &mut Channels, savepoint: Digest) -> Result<()> {
+        let mut seal = channels.seal.clone();
+        let before = seal.insert(self.name.clone(), Sealed { folder: self.folder, savepoint });
+        let written = write_seal(&self.root.path, &seal, self.root.durability);
+        channels.seal_is_in_doubt = written.is_err();
+        written?;
+        channels.seal = seal;
+        if let Some(before) = before {
+            self.root.remove_if_unused(channels, before.folder);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let mut channels = self.root.channels.lock();
+        channels.open_folders.remove(&self.folder);
+        self.root.remove_if_unused(&channels, self.folder);
+    }
+}
+
+impl Root {
+    fn remove_if_unused(&self, channels: &Channels, folder: u64) {
+        let is_sealed = channels.seal.values().any(|sealed| sealed.folder == folder);
+        if !is_sealed && !channels.open_folders.contains(&folder) && !channels.seal_is_in_doubt {
+            // What stays behind is removed when the store is next opened.
+            _ = fs::remove_dir_all(folder_path(&self.path, folder));
+        }
+    }
+}
+
+fn folder_path(store: &Path, folder: u64) -> PathBuf {
+    store.join(format!("{FOLDER_PREFIX}{folder}"))
+}
+
+fn folder_number(name: &str) -> Option<u64> {
+    let digits = name.strip_prefix(FOLDER_PREFIX)?;
+    digits.parse().ok().filter(|number: &u64| number.to_string() == digits)
+}
+
+fn write_seal(store: &Path, seal: &Seal, durability: Durability) -> Result<()> {
+    let channels = serde_json::to_string(seal).expect("numbers and strings always serialize");
+    let body = format!("{FORMAT_PREFIX}{FORMAT}\n{channels}\n");
+    let digest = String::from(Digest::of(body.as_bytes()));
+    let next = store.join(NEXT_SEAL);
+    fs::write(&next, format!("{body}{digest}\n")).during("write", &next)?;
+    durability.sync(&next)?;
+    fs::rename(&next, store.join(SEAL)).during("rename", &next)?;
+    durability.sync(store)
+}
+
+fn read_seal(store: &Path) -> Result<Seal> {
+    let path = store.join(SEAL);
+    let bytes = match fs::read(&path) {
+        Err(error) if error.kind() == ErrorKind::IsADirectory => {
+            return Err(StoreError::NotAStore { path: store.to_owned() });
+        }
+        read => read.during("read", &path)?,
+    };
+    let text = String::from_utf8_lossy(&bytes);
+    let lines: Vec<_> = text.split_inclusive('\n').collect();
+    let format = lines.first().and_then(|line| line.strip_prefix(FORMAT_PREFIX));
+    if let Some(found) = format.and_then(|number| number.trim_end().parse().ok())
+        && found > FORMAT
+    {
+        return Err(StoreError::NewerFormat { path: store.to_owned(), found, supported: FORMAT });
+    }
+    let digest_line = |body: &[&str]| String::from(Digest::of(body.concat().as_bytes())) + "\n";
+    match lines[..] {
+        [first, channels, digest] if digest == digest_line(&[first, channels]) => {
+            serde_json::from_str(channels).map_err(|e| StoreError::damaged(&path, e.to_string()))
+        }
+        _ => Err(StoreError::damaged(&path, "it does not match its digest")),
+    }
+}
