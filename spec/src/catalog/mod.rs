@@ -1,11 +1,14 @@
 //! The table of checks: a file for each model, and a row for each run of a checker.
 
+mod deferred;
 mod pipeline;
 mod serial;
+mod snapshot_copy;
 
 use crate::files;
 
-const MODELS: &[&[Check]] = &[serial::CHECKS, pipeline::CHECKS];
+const MODELS: &[&[Check]] =
+    &[serial::CHECKS, pipeline::CHECKS, deferred::CHECKS, snapshot_copy::CHECKS];
 
 /// Every check of every tier, model by model.
 pub fn checks() -> impl Iterator<Item = &'static Check> {
