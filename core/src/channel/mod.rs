@@ -19,3 +19,6 @@ pub(crate) use config::ChannelConfig;
 pub(crate) use error::{ConfigError, IdentityProblem};
 pub(crate) use msp::Identity;
 pub(crate) use policy::{Policy, PolicyEvidence, PolicyResult, Signer};
+
+#[cfg(test)]
+mod tests;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use fabreplay_crypto::{Signed, verify};
 
 use super::tree::{self, Element, ElementId, Elements, Kind, Tree};
-use super::{ChannelConfig, ConfigError, Identity, Policy, PolicyResult, Signer};
+use super::{ChannelConfig, ConfigError, Identity, Policy, PolicyResult, Signer, capabilities};
 use crate::ledger::proto::{
     ChannelHeader, ConfigUpdate, ConfigUpdateEnvelope, Message, Payload, SignatureHeader,
     header_kind,
@@ -42,9 +42,17 @@ pub(super) fn check(
         .iter()
         .map(|(identity, holds)| Signer { identity, signature_holds: *holds })
         .collect();
+    // Fabric 1.0 wrote elements with no mod_policy. Only a channel with no orderer capabilities
+    // can have been served by it, and the update that adds them repairs those elements.
+    let orderer = ElementId::root().member(Kind::Group, "Orderer");
+    let capabilities = orderer.member(Kind::Value, capabilities::VALUE_NAME);
+    let is_past_1_0 = elements.contains_key(&capabilities) || delta.contains_key(&capabilities);
     let mut doubt = None;
     for (id, &written) in &delta {
-        check_write(id, written, version_in(&elements, id))?;
+        if is_past_1_0 || !written.mod_policy().is_empty() {
+            check_mod_policy(id, written.mod_policy())?;
+        }
+        check_version(id, written.version(), version_in(&elements, id))?;
         // A new element needs no signature of its own: its parent's covers it.
         if let Some(&existing) = elements.get(id)
             && !is_surely_authorised(config, id, existing, &signers)?
@@ -53,7 +61,7 @@ pub(super) fn check(
         }
     }
     elements.append(&mut delta);
-    check_result(&elements, new)?;
+    check_result(&elements, new, is_past_1_0)?;
     Ok(doubt)
 }
 
@@ -108,13 +116,15 @@ fn check_signatures(
     Ok(signers)
 }
 
-fn check_write(id: &ElementId, written: Element, current: Option<u64>) -> Result<(), ConfigError> {
-    let mod_policy = written.mod_policy();
+fn check_mod_policy(id: &ElementId, mod_policy: &str) -> Result<(), ConfigError> {
     if !mod_policy.strip_prefix('/').unwrap_or(mod_policy).split('/').all(tree::is_legal_name) {
         let element = id.to_string();
         return Err(ConfigError::IllegalModPolicy { element, mod_policy: mod_policy.into() });
     }
-    let version = written.version();
+    Ok(())
+}
+
+fn check_version(id: &ElementId, version: u64, current: Option<u64>) -> Result<(), ConfigError> {
     if version != current.map_or(0, |current| current.wrapping_add(1)) {
         return Err(ConfigError::WrongVersion { element: id.to_string(), version });
     }
@@ -143,11 +153,7 @@ fn is_surely_authorised(
 
 /// Compares the new tree with what can be reached from the root of the updated elements. An
 /// element that its group no longer lists has been removed.
-fn check_result(updated: &Elements, new: &Tree) -> Result<(), ConfigError> {
-    // Early orderers wrote elements with no mod_policy. Gaining capabilities repairs them.
-    let orderer = ElementId::root().member(Kind::Group, "Orderer");
-    let repairs = updated.contains_key(&orderer.member(Kind::Value, "Capabilities"));
-
+fn check_result(updated: &Elements, new: &Tree, repairs: bool) -> Result<(), ConfigError> {
     let mut claimed = tree::elements(Some(&new.root))?;
     let mut pending = vec![ElementId::root()];
     while let Some(id) = pending.pop() {
