@@ -49,6 +49,10 @@ Exists(entry) == entry.version # None
 
 Keep == -1
 
+\* Removes a key's policy without counting as a write of it. Fabric does this to
+\* a key whose value one transaction lists twice.
+Lose == -2
+
 \* @type: (Int, Int, Int) => $write;
 Write(key, value, policy) ==
     [key |-> key, value |-> value, policy |-> policy, blocksToLive |-> None]

@@ -240,7 +240,7 @@ Sight(question, writer) == [question |-> question, writer |-> writer]
 Without(seen, questions) == {sight \in seen : sight.question \notin questions}
 
 ReadDirty(p, questions) ==
-    /\ IsInHand(p)
+    /\ IsInHand(p) /\ questions \subseteq QuestionsOf(p)
     /\ dirtySights' = Without(dirtySights, questions) \cup {Sight(q, InDirty(q)) : q \in questions}
     /\ storeSights' = IF Has("store first") THEN storeSights ELSE Without(storeSights, questions)
     /\ UNCHANGED <<ledger, intake, graph, results, overlay, disk>>
@@ -274,7 +274,7 @@ ViewOf(p) ==
     LET block   == ledger[p].block
         id      == ledger[p].id
         writer  == [key \in LatestKeys(p) |-> Answer(Ask(p, "latest", key))]
-        earlier == {q \in Positions : q < p /\ ledger[q].block = block}
+        earlier == {q \in TxsOf(block) : q < p}
     IN  [config  |-> preparedUnder[block],
          prior   |-> [key \in PriorKeys(p) |-> EntryIn(block, key, Answer(Ask(p, "prior", key)))],
          latest  |-> [key \in DOMAIN writer |-> EntryIn(block, key, writer[key])],
@@ -344,7 +344,7 @@ Commit(block) ==
     /\ committed' = block
     /\ UNCHANGED <<ledger, intake, graph, sights, results, overlay, store, durable>>
 
-\* Only the block's own versions go, and only once the store has them.
+\* Only the block's own versions and ids go, and only once the store has them.
 Evict(block) ==
     /\ block = evicted + 1
     /\ block <= committed \/ (Has("evict early") /\ IsCommitting(block))
@@ -352,7 +352,7 @@ Evict(block) ==
            /\ dirty' = [key \in Keys |-> IF key \notin keys THEN dirty[key]
                                          ELSE IF Has("evict by key") THEN {}
                                          ELSE dirty[key] \ txs]
-           /\ dirtyIds' = [id \in Ids |-> IF dirtyIds[id] \in txs THEN None ELSE dirtyIds[id]]
+           /\ dirtyIds' = [id \in Ids |-> IF UsesOf(id) \cap txs = {} THEN dirtyIds[id] ELSE None]
     /\ evicted' = block
     /\ UNCHANGED <<ledger, intake, graph, sights, results, disk>>
 

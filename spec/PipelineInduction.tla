@@ -4,17 +4,42 @@
 (* Apalache checks that it holds at the start, that one step from any      *)
 (* state that satisfies it keeps it, and that it implies the properties.   *)
 (* That covers runs of any length, with any number of crashes and of looks *)
-(* in progress, on every ledger of three transactions that AnyLedger makes.*)
+(* in progress, at the sizes that the configuration fixes.                 *)
+(*                                                                         *)
+(* The rules are left open: a transaction touches any keys, and has any    *)
+(* verdict, updates and claims. Whatever those are, it sees just what      *)
+(* Serial would show it, and the store ends as Serial's does. The real     *)
+(* rules are a function of that view, so the codes are Serial's too.       *)
 (***************************************************************************)
 EXTENDS Pipeline
 
 VARIABLES
-    \* @type: $history;
-    history, \* What Serial makes of the ledger,
+    \* @type: Int -> { written: Set(Int), read: Set(Int), defined: Set(Int) };
+    touched, \* The keys of each transaction,
     \* @type: Int -> $result;
-    due      \* and so the result that each transaction is due. Neither changes.
+    due,     \* what the rules make of it,
+    \* @type: $history;
+    history  \* and Serial's views and states under those rules. None of these changes.
 
-KnownHistory == history
+\* Apalache puts these in place of the operators that they are named after.
+OVERRIDE_WrittenKeys(p)    == touched[p].written
+OVERRIDE_ReadKeys(p)       == touched[p].read
+OVERRIDE_ScannedKeys(p)    == touched[p].read
+OVERRIDE_DefinitionKeys(p) == touched[p].defined
+
+\* @type: ($view, $tx) => $outcome;
+OVERRIDE_Verdict(view, tx) ==
+    LET result == due[tx.position] IN
+    IF result.code = Valid THEN Pass
+    ELSE [code |-> result.code, rank |-> IF result.holdsId THEN WriteSetRank ELSE PolicyRank]
+
+\* @type: ($view, $tx) => (Int -> $entry);
+OVERRIDE_Updates(view, tx) == due[tx.position].updates
+
+\* @type: ($view, $tx) => Set(Int);
+OVERRIDE_KeysBlockedBy(view, tx) == due[tx.position].blocks
+
+OVERRIDE_History == history
 
 -----------------------------------------------------------------------------
 (* The invariant.                                                          *)
@@ -100,47 +125,38 @@ Inductive ==
     /\ NoVersionIsLost /\ NoIdIsLost /\ SightsAreTrue /\ OneSightOfEach
 
 -----------------------------------------------------------------------------
-(* Any ledger, and any state that satisfies the invariant. A transaction   *)
-(* may read a key, scan, depend on a definition, and write every key in    *)
-(* any way, or be a configuration.                                         *)
-
-Old == 9
-Guarded == 5
-NotWritten == -9
+(* Any ledger, any rules, and any state that satisfies the invariant.      *)
 
 \* @type: Int -> $entry;
 OneKeyStored ==
-    [key \in Keys |-> IF key = 1 THEN [version |-> Old, value |-> Old, policy |-> Guarded, expires |-> 1]
-                      ELSE Absent]
+    [key \in Keys |-> IF key = 1 THEN [Absent EXCEPT !.version = 9, !.expires = 1] ELSE Absent]
 
 AnyLedger ==
-    LET Versions == Positions \cup {None, Old} IN
     \E block \in [Positions -> Blocks], id \in [Positions -> Ids \cup {None}] :
-    \E configs \in SUBSET Positions, revoked \in [Positions -> Blocks \cup {NotWritten}] :
-    \E defined \in SUBSET Positions, unmet \in [Positions -> {None, Guarded, Old, NotWritten}] :
-    \E read \in [Positions -> Keys \cup {None}], version \in [Positions -> Versions] :
-    \E scans \in SUBSET Positions, found \in [Positions \X Keys -> Versions] :
-    \E value \in [Positions \X Keys -> {NotWritten, None, Keep, 7}] :
-    \E policy \in [Positions \X Keys -> {None, Keep, Guarded}] :
-        LET Found(p) == {Read(key, found[p, key]) : key \in {k \in Keys : found[p, k] # None}}
-            Part(p) == [EmptyPart("a") EXCEPT
-                !.definition = {key \in {2} : p \in defined},
-                !.unmet      = {unmet[p]},
-                !.reads      = {Read(key, version[p]) : key \in {read[p]} \ {None}},
-                !.ranges     = {Range(1, 2, Found(q)) : q \in {p} \cap scans},
-                !.writes     = {Write(key, value[p, key], policy[p, key]) :
-                                   key \in {k \in Keys : value[p, k] # NotWritten}}]
-            Tx(p) == [Transaction(p, block[p], <<Part(p)>>) EXCEPT
-                !.id = id[p], !.isConfig = p \in configs, !.revokedIn = {revoked[p]}]
+    \E configs \in SUBSET Positions :
+        LET Tx(p) == [Transaction(p, block[p], <<>>) EXCEPT !.id = id[p], !.isConfig = p \in configs]
         IN  /\ {block[p] : p \in Positions} = Blocks
             /\ \A p, q \in Positions : p < q => /\ block[p] <= block[q]
                                                 /\ block[p] = block[q] => {p, q} \cap configs = {}
             /\ ledger = <<Tx(1), Tx(2), Tx(3)>>
 
-Given ==
-    /\ AnyLedger
-    /\ history = HistoryOf(ledger)
-    /\ due = [p \in Positions |-> Judge(history.views[p], ledger[p])]
+AnyRules ==
+    \E written, read, defined, updated, deleted, blocked \in [Positions -> SUBSET Keys] :
+    \E valid, holding \in SUBSET Positions, expires \in [Positions -> Blocks \cup {None}] :
+        LET Entry(p, key) == IF key \in deleted[p] THEN Absent
+                             ELSE [Absent EXCEPT !.version = p, !.expires = expires[p]]
+        IN  /\ \A p \in Positions : /\ updated[p] \cup blocked[p] \subseteq written[p]
+                                    /\ p \notin valid => updated[p] = {}
+                                    /\ expires[p] = None \/ expires[p] >= BlockOf(p)
+            /\ touched = [p \in Positions |->
+                   [written |-> written[p], read |-> read[p], defined |-> defined[p]]]
+            /\ due = [p \in Positions |->
+                   [code    |-> IF p \in valid THEN Valid ELSE "any other",
+                    updates |-> [key \in updated[p] |-> Entry(p, key)],
+                    blocks  |-> blocked[p],
+                    holdsId |-> ledger[p].id # None /\ p \in valid \cup holding]]
+
+Given == AnyLedger /\ AnyRules /\ history = HistoryOf(ledger)
 
 Init == Given /\ Idle
 
@@ -162,5 +178,5 @@ AnyState ==
                storeSights = {Sight(question, saw[question]) : question \in asked}
         /\ Inductive
 
-Advance == Next /\ UNCHANGED <<history, due>>
+Advance == Next /\ UNCHANGED <<touched, due, history>>
 =============================================================================

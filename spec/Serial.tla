@@ -141,7 +141,7 @@ Verdict(view, tx) == First(Failures(view, tx))
 \* @type: ($view, $tx) => Set(Int);
 KeysBlockedBy(view, tx) ==
     IF First(CommonFailures(view, tx)).rank < DefinitionRank THEN {}
-    ELSE UNION {KeysOf({write \in part.writes : write.policy # Keep}) :
+    ELSE UNION {KeysOf({write \in part.writes : write.policy \notin {Keep, Lose}}) :
                     part \in {p \in PartsOf(tx) : EndorsementFailures(view, p) = {}}}
 
 \* @type: ($tx, $outcome) => Bool;
@@ -157,7 +157,8 @@ Merge(old, write, tx) ==
     IF write.value = None THEN Absent ELSE [
         version |-> tx.position,
         value   |-> IF write.value = Keep THEN old.value ELSE write.value,
-        policy  |-> IF write.policy = Keep THEN old.policy ELSE write.policy,
+        policy  |-> IF write.policy = Keep THEN old.policy
+                    ELSE IF write.policy = Lose THEN None ELSE write.policy,
         expires |-> IF write.blocksToLive = None THEN None
                     ELSE tx.block + write.blocksToLive + 1 ]
 

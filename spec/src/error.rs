@@ -15,6 +15,12 @@ pub enum Error {
     NoApalache { program: PathBuf, reason: io::Error },
     #[error("{checker} gave no answer on {subject}:\n{output}")]
     NoAnswer { checker: &'static str, subject: String, output: String },
+    #[error("cannot read the trace {}: {reason}", file.display())]
+    NoTrace { file: PathBuf, reason: io::Error },
+    #[error("the trace {} is empty", file.display())]
+    EmptyTrace { file: PathBuf },
+    #[error("{}, line {line}, is not an event of a trace: {problem}", file.display())]
+    UnreadableTrace { file: PathBuf, line: u64, problem: String },
     #[error("cannot use a temporary folder for the models: {0}")]
     Scratch(io::Error),
 }
@@ -34,6 +40,10 @@ impl Error {
             Error::NoAnswer { .. } => {
                 "if it ran out of memory, raise -Xmx in JAVA_TOOL_OPTIONS; otherwise try the \
                  checker version named in docs/models.md"
+            }
+            Error::NoTrace { .. } | Error::EmptyTrace { .. } | Error::UnreadableTrace { .. } => {
+                "record one with `fabreplay replay SOURCE --store DIR --trace FILE`, and give the \
+                 file as it was written"
             }
             Error::Scratch(_) => "free some space, or point TMPDIR at a writable folder",
         }

@@ -8,6 +8,7 @@ use std::process::Output;
 use std::time::Duration;
 
 pub use apalache::Apalache;
+pub(crate) use tlc::Effort;
 pub use tlc::Tlc;
 
 use crate::{Counterexample, Expectation};

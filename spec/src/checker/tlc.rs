@@ -17,9 +17,20 @@ pub struct Tlc {
 /// What a run of TLC should be tuned for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Effort {
+    /// A few seconds, in which Java's optimising compiler would cost more than it saves.
+    Brief,
     /// One worker, which also makes a counter-example the same each time.
     OneCore,
     AllCores,
+}
+
+impl Effort {
+    fn java_options(self) -> &'static [&'static str] {
+        match self {
+            Effort::Brief => &["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"],
+            Effort::OneCore | Effort::AllCores => &["-XX:+UseParallelGC"],
+        }
+    }
 }
 
 impl Tlc {
@@ -35,8 +46,11 @@ impl Tlc {
         let started = Instant::now();
         let temporal = check.temporal_properties();
         // Before release 1.7.4, several workers can miss a violation of liveness.
-        let parallel = check.tier() == Tier::Large && temporal.is_empty();
-        let effort = if parallel { Effort::AllCores } else { Effort::OneCore };
+        let effort = match check.tier() {
+            Tier::Large if temporal.is_empty() => Effort::AllCores,
+            Tier::Large => Effort::OneCore,
+            _ => Effort::Brief,
+        };
         let output = self.run(&Scratch::new()?, check.module, &check.config_path(), effort, &[])?;
         let counterexample = output.counterexample(&temporal).map_err(|output| {
             Error::NoAnswer { checker: "TLC", subject: check.name().to_owned(), output }
@@ -56,8 +70,9 @@ impl Tlc {
         let home = scratch.path().display();
         let output = Command::new("java")
             .current_dir(scratch.path())
+            .args(effort.java_options())
             // A fold takes stack in proportion to the length of a block.
-            .args(["-XX:+UseParallelGC", "-Xss512m", "-Duser.language=en", "-Duser.country=US"])
+            .args(["-Xss512m", "-Duser.language=en", "-Duser.country=US"])
             .args([format!("-Duser.home={home}"), format!("-Djava.io.tmpdir={home}")])
             .arg("-cp")
             .arg(&self.jar)

@@ -2,7 +2,7 @@
 
 use super::last_lines;
 use crate::counterexample::{Counterexample, Ending, Step};
-use crate::value::parse_state;
+use crate::value::{Value, parse_state, parse_value};
 
 // The numbers are those of TLC's class `tlc2.output.EC`.
 const INITIAL_STATE_VIOLATES: u32 = 2107;
@@ -56,6 +56,13 @@ impl TlcOutput {
             }
             _ => Err(self.complaint()),
         }
+    }
+
+    /// Each value that the module printed as `PrintT(<<label, value>>)`.
+    pub(crate) fn printed(&self, label: &str) -> impl Iterator<Item = Value> {
+        let marker = format!("{label:?},");
+        let starts: Vec<_> = self.text.match_indices(&marker).map(|(at, _)| at).collect();
+        starts.into_iter().filter_map(move |at| parse_value(&self.text[at + marker.len()..]))
     }
 
     /// Why TLC stopped, in its own words.

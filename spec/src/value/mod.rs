@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 pub(crate) use itf::states_from_itf;
-pub(crate) use parse::parse_state;
+pub(crate) use parse::{parse_state, parse_value};
 
 /// The value of each variable.
 pub type State = BTreeMap<String, Value>;
@@ -27,6 +27,31 @@ pub enum Value {
 impl Value {
     pub(crate) fn sequence(items: impl IntoIterator<Item = Value>) -> Value {
         Value::Function((1..).map(Value::Int).zip(items).collect())
+    }
+
+    pub(crate) fn int(&self) -> Option<i64> {
+        if let Value::Int(number) = self { Some(*number) } else { None }
+    }
+
+    pub(crate) fn text(&self) -> Option<&str> {
+        if let Value::Text(text) = self { Some(text) } else { None }
+    }
+
+    pub(crate) fn members(&self) -> Option<impl Iterator<Item = &Value>> {
+        if let Value::Set(members) = self { Some(members.iter()) } else { None }
+    }
+
+    pub(crate) fn field(&self, name: &str) -> Option<&Value> {
+        self.at(&Value::Text(name.to_owned()))
+    }
+
+    /// An item of a sequence, counting from 1.
+    pub(crate) fn item(&self, index: i64) -> Option<&Value> {
+        self.at(&Value::Int(index))
+    }
+
+    fn at(&self, argument: &Value) -> Option<&Value> {
+        if let Value::Function(function) = self { function.get(argument) } else { None }
     }
 
     fn is_record(function: &BTreeMap<Value, Value>) -> bool {

@@ -17,6 +17,11 @@ pub(crate) fn parse_state(text: &str) -> Option<State> {
     Some(state)
 }
 
+/// Reads the value with which `text` starts.
+pub(crate) fn parse_value(text: &str) -> Option<Value> {
+    Parser { rest: text }.value()
+}
+
 struct Parser<'a> {
     rest: &'a str,
 }

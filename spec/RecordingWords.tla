@@ -1,0 +1,23 @@
+--------------------------- MODULE RecordingWords ---------------------------
+(* Short ways to write Ledger's records, which keep a Recording small.     *)
+EXTENDS Ledger
+
+E(version, value, policy, expires) ==
+    [version |-> version, value |-> value, policy |-> policy, expires |-> expires]
+
+W(key, value, policy, blocksToLive) ==
+    [Write(key, value, policy) EXCEPT !.blocksToLive = blocksToLive]
+
+P(invoked, definition, unusable, unmet, reads, ranges, hashedReads, writes) ==
+    [namespace |-> "", invoked |-> invoked, definition |-> definition, unusable |-> unusable,
+     unmet |-> unmet, reads |-> reads, ranges |-> ranges, hashedReads |-> hashedReads,
+     writes |-> writes]
+
+T(position, block, id, isConfig, envelope, structure, writeSet, parts) ==
+    [Transaction(position, block, parts) EXCEPT
+        !.id = id, !.isConfig = isConfig,
+        !.envelope = envelope, !.structure = structure, !.writeSet = writeSet]
+
+R(code, updates, blocks, holdsId) ==
+    [code |-> code, updates |-> updates, blocks |-> blocks, holdsId |-> holdsId]
+=============================================================================
