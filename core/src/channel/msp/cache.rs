@@ -100,3 +100,52 @@ impl fmt::Debug for IdentityCache {
         f.debug_struct("IdentityCache").finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::channel::msp::Standing;
+
+    const BUDGET_IDENTITIES: usize = 6_400;
+
+    /// Asks for each of `count` identities in turn, and gives the number that had to be judged.
+    fn misses(cache: &IdentityCache, count: usize) -> usize {
+        let mut misses = 0;
+        for serialized in (0..count as u64).map(u64::to_be_bytes) {
+            let identity = cache.get_or_judge(&serialized, || {
+                misses += 1;
+                Identity::new(&serialized, "", "", Standing::Idemix)
+            });
+            assert_eq!(**identity.serialized(), serialized);
+        }
+        misses
+    }
+
+    fn cache() -> IdentityCache {
+        IdentityCache::new(BUDGET_IDENTITIES * (size_of::<u64>() + OVERHEAD_BYTES))
+    }
+
+    fn held(cache: &IdentityCache) -> usize {
+        cache.shards.iter().map(|shard| shard.0.read().table.len()).sum()
+    }
+
+    #[test]
+    fn identities_that_fit_are_judged_once() {
+        let cache = cache();
+        assert_eq!([misses(&cache, 1_000), misses(&cache, 1_000)], [1_000, 0]);
+    }
+
+    #[test]
+    fn a_flood_stays_within_the_budget() {
+        let cache = cache();
+        misses(&cache, 5 * BUDGET_IDENTITIES);
+        assert!((BUDGET_IDENTITIES * 3 / 4..=BUDGET_IDENTITIES).contains(&held(&cache)));
+    }
+
+    #[test]
+    fn an_identity_that_would_fill_its_shard_is_not_kept() {
+        let (cache, huge) = (cache(), vec![0; 1 << 20]);
+        cache.get_or_judge(&huge, || Identity::new(&huge, "", "", Standing::Idemix));
+        assert_eq!(held(&cache), 0);
+    }
+}

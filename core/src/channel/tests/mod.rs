@@ -1,1 +1,4 @@
+mod hostile;
 mod recorded;
+mod reference;
+mod rules;

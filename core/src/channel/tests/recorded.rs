@@ -20,7 +20,7 @@ fn checked(identity: Arc<Identity>, parts: [&[u8]; 3], signature: &[u8]) -> Chec
     (identity, holds)
 }
 
-fn signers(checked: &[Checked]) -> Vec<Signer<'_>> {
+pub(super) fn signers(checked: &[Checked]) -> Vec<Signer<'_>> {
     checked.iter().map(|(identity, holds)| Signer { identity, signature_holds: *holds }).collect()
 }
 
