@@ -1,14 +1,28 @@
 //! An independent, offline Hyperledger Fabric peer.
+//!
+//! [`audit`] judges every transaction of a recorded ledger again and lists what is wrong with it.
+//! [`replay`] does the same work into a store, and goes on from where that store stands.
 
+mod audit;
 mod channel;
+mod engine;
 mod ledger;
 mod ordering;
+mod protocol;
+mod rules;
 mod source;
 mod store;
 #[cfg(test)]
 mod testing;
 pub mod workload;
 
+pub use audit::{
+    ChannelReport, Error, Finding, FindingKind, Options, Outcome, Pin, Progress, Report, audit,
+    replay,
+};
+pub use engine::Engine;
+pub use fabreplay_crypto::Mode as CryptoMode;
 pub use ledger::{Code, Hash, Version};
+pub use rules::{PluginCall, Plugins, ValidationPlugin};
 pub use source::SourceError;
 pub use store::StoreError;

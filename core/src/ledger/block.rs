@@ -96,6 +96,11 @@ impl<'a> BlockParts<'a> {
         self.slots.get(slot as usize).copied().unwrap_or_default()
     }
 
+    /// The codes that a peer recorded, if there is one for each transaction.
+    pub fn recorded_flags(&self) -> Option<&'a [u8]> {
+        Some(self.slot(Slot::Flags)).filter(|flags| flags.len() == self.envelopes.len())
+    }
+
     /// The commit hash that a peer recorded. A slot that does not decode is returned whole, so
     /// that it compares as wrong and not as missing.
     pub fn recorded_commit_hash(&self) -> Option<&'a [u8]> {
@@ -144,6 +149,13 @@ impl Block {
 
     pub fn size_bytes(&self) -> usize {
         self.borrow_owner().len()
+    }
+}
+
+impl Clone for Block {
+    fn clone(&self) -> Self {
+        Self::from_record_body(self.parts().to_record_body())
+            .expect("a block decodes its own record")
     }
 }
 

@@ -116,6 +116,17 @@ impl KeyRange<'_> {
     pub fn reaches(&self, name: &[u8]) -> bool {
         self.end.is_none_or(|end| name < end)
     }
+
+    pub fn covers(&self, key: KeyRef) -> bool {
+        (key.namespace, key.collection) == (self.namespace, None)
+            && key.name >= self.start
+            && self.reaches(key.name)
+    }
+
+    /// Where a walk over sorted keys starts.
+    pub fn first_key(&self) -> Key {
+        KeyRef { namespace: self.namespace, collection: None, name: self.start }.to_key()
+    }
 }
 
 /// One version of a key.

@@ -114,6 +114,13 @@ impl<'a> Transaction<'a> {
         tx
     }
 
+    /// As far as the headers, which is all that there is to a configuration transaction.
+    pub fn decode_headers_only(bytes: &'a [u8]) -> Self {
+        let mut tx = Self { bytes, ..Self::default() };
+        tx.broken_part = tx.decode_headers().err();
+        tx
+    }
+
     fn decode_headers(&mut self) -> Result<(), Part> {
         self.envelope = open(self.bytes, Part::Envelope)?;
         let payload: Payload = open(self.envelope.payload, Part::Payload)?;
@@ -171,10 +178,23 @@ impl<'a> Transaction<'a> {
         self.action.invoked.as_ref().map_or("", |chaincode| chaincode.name)
     }
 
-    /// The first argument of the call, which by custom names the function. No rule looks at it.
-    pub fn function(&self) -> Option<&'a [u8]> {
+    /// The namespaces that need endorsement: the invoked chaincode, and then each one written to.
+    pub fn endorsed_namespaces(&self) -> impl Iterator<Item = (&str, Option<&NamespaceSet<'a>>)> {
+        let (invoked, sets) = (self.chaincode(), &self.action.namespaces);
+        let others = sets.iter().filter(move |set| set.name != invoked && set.has_changes());
+        let own = sets.iter().find(|set| set.name == invoked);
+        [(invoked, own)].into_iter().chain(others.map(|set| (set.name, Some(set))))
+    }
+
+    /// The arguments of the call.
+    pub fn arguments(&self) -> Option<Vec<&'a [u8]>> {
         let proposal = ProposalPayload::decode(self.action.proposal_payload).ok()?;
-        InvocationSpec::decode(proposal.input).ok()?.spec?.input?.args.first().copied()
+        Some(InvocationSpec::decode(proposal.input).ok()?.spec?.input?.args)
+    }
+
+    /// The first argument, which by custom names the function.
+    pub fn function(&self) -> Option<&'a [u8]> {
+        self.arguments()?.first().copied()
     }
 }
 

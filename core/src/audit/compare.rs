@@ -1,0 +1,195 @@
+//! Holds our verdicts and commit hashes against those that a peer recorded.
+
+use std::path::Path;
+
+use super::chain::Soundness;
+use super::presence::Presence;
+use super::record::{Record, counted};
+use super::suspects::Suspects;
+use super::{Finding, FindingKind};
+use crate::engine::{JudgedBlock, PreparedBlock};
+use crate::ledger::commit_hash::CommitBytes;
+use crate::ledger::{BlockParts, Change, Code, Hash, Slot, Transaction, Version};
+use crate::rules::{Credentials, Reason};
+
+#[derive(Default)]
+pub(super) struct Comparison {
+    flags: Presence,
+    commit_hashes: Presence,
+    suspects: Suspects,
+    /// An edited transaction may have had another id, and written other keys.
+    saw_edit: bool,
+    /// What the peer recorded for the block before.
+    pub previous_commit_hash: Option<Vec<u8>>,
+}
+
+impl Comparison {
+    /// Looks for flags and commit hashes that were taken out of a block file.
+    pub fn find_holes(&mut self, block: &BlockParts, file: &Path) -> Vec<Finding> {
+        let number = block.number();
+        let flags = self.flags.observe(file, number, !block.slot(Slot::Flags).is_empty());
+        let has_hash = block.recorded_commit_hash().is_some();
+        let hashes = (number > 0).then(|| self.commit_hashes.observe(file, number, has_hash));
+        let holes = [
+            (FindingKind::Verdict, flags, "validation flags"),
+            (
+                FindingKind::CommitHash,
+                hashes.flatten().filter(|&b| Some(b) != flags),
+                "commit hash",
+            ),
+        ];
+        let findings = holes.into_iter().filter_map(|(kind, first, what)| {
+            let message = format!("it has no {what}, unlike other blocks in these files");
+            Some(Finding::new(kind, first?, message))
+        });
+        findings.collect()
+    }
+
+    /// `chained` is our own commit hash, unless a gap has ended our chain.
+    pub fn compare(
+        &mut self,
+        block: &JudgedBlock,
+        (bytes, chained): (&CommitBytes, Option<Hash>),
+        soundness: &Soundness,
+        record: &mut Record,
+    ) {
+        let (parts, transactions) = (block.prepared.parts(), block.prepared.transactions());
+        let recorded = parts.recorded_commit_hash();
+        let previous = std::mem::replace(&mut self.previous_commit_hash, recorded.map(Into::into));
+        // Continuing the peer's own chain tests this block alone, whatever went wrong earlier.
+        let is_confirmed = recorded.is_some_and(|recorded| {
+            chained.is_some_and(|ours| ours == recorded)
+                || previous.as_ref().is_some_and(|previous| bytes.chained_to(previous) == recorded)
+        });
+        if soundness.may_be_edited && !is_confirmed {
+            let edited = soundness.finding.as_ref().and_then(|finding| finding.tx);
+            let edited = edited.and_then(|index| transactions.get(index as usize));
+            let is_known = edited.is_some_and(|tx| tx.broken_part.is_none());
+            record.tally.state_is_lost |= !is_known || parts.recorded_flags().is_none();
+            self.saw_edit = true;
+        }
+        let flags_differ = self.compare_flags(block, is_confirmed, soundness, record);
+
+        let Some(recorded) = recorded else { return };
+        record.tally.commit_hashes_compared += 1;
+        if is_confirmed {
+            return;
+        }
+        let state_may_differ = record.tally.state_is_lost || !self.suspects.is_empty();
+        let is_explained = flags_differ
+            || soundness.is_faulty
+            || (state_may_differ && previous.is_none())
+            || (state_may_differ && transactions.iter().any(writes_metadata))
+            || (state_may_differ && parts.recorded_flags().is_none());
+        if is_explained {
+            record.tally.consequences += 1;
+            return;
+        }
+        let ours = chained.or(previous.map(|previous| bytes.chained_to(&previous)));
+        let message = format!(
+            "the recorded commit hash is {}, and the block's codes and writes give {}",
+            hex::encode(&recorded[..recorded.len().min(64)]),
+            ours.map_or("none".into(), hex::encode)
+        );
+        record.find(Finding::new(FindingKind::CommitHash, parts.number(), message));
+    }
+
+    /// If the commit hash `is_confirmed`, the peer reached our codes, so a flag that differs was
+    /// changed afterwards and has had no effect on anything.
+    fn compare_flags(
+        &mut self,
+        block: &JudgedBlock,
+        is_confirmed: bool,
+        soundness: &Soundness,
+        record: &mut Record,
+    ) -> bool {
+        let prepared = block.prepared;
+        let Some(flags) = usable_flags(prepared, soundness, record) else { return false };
+        record.tally.compared += flags.len() as u64;
+        let mut any_differs = false;
+        for (index, (verdict, &flag)) in block.verdicts.iter().zip(flags).enumerate() {
+            if verdict.code == Code(flag) {
+                continue;
+            }
+            any_differs = true;
+            let (tx, credentials) = (&prepared.transactions()[index], &prepared.credentials[index]);
+            let is_lost = record.tally.state_is_lost;
+            let follows = !is_confirmed
+                && (soundness.may_be_edited
+                    || soundness.has_stale_config
+                    || (!envelope_differs(credentials, Code(flag))
+                        && (is_lost || self.explains(tx, Code(flag)))));
+            if !is_confirmed && !is_lost {
+                self.suspects.add(Version::new(prepared.number(), index as u64), tx);
+            }
+            if follows {
+                record.tally.consequences += 1;
+            } else {
+                let ours = (verdict.code, verdict.reason.as_deref());
+                record.find(wrong_flag(prepared.number(), index, Code(flag), ours));
+            }
+        }
+        any_differs
+    }
+
+    fn explains(&self, tx: &Transaction, recorded: Code) -> bool {
+        const CONFLICTS: [Code; 3] =
+            [Code::DUPLICATE_TXID, Code::MVCC_READ_CONFLICT, Code::PHANTOM_READ_CONFLICT];
+        self.suspects.affect(tx) || (self.saw_edit && CONFLICTS.contains(&recorded))
+    }
+}
+
+/// Without state there are no verdicts, but a flag can still contradict its envelope.
+pub(super) fn compare_envelopes(block: &PreparedBlock, soundness: &Soundness, record: &mut Record) {
+    if block.credentials.is_empty() || soundness.may_be_edited || soundness.has_stale_config {
+        return;
+    }
+    let flags = usable_flags(block, soundness, record).unwrap_or_default();
+    for (index, (credentials, &flag)) in block.credentials.iter().zip(flags).enumerate() {
+        if envelope_differs(credentials, Code(flag)) {
+            let fault = credentials.envelope_fault.as_deref();
+            let ours = (fault.map_or(Code::NOT_VALIDATED, Reason::code), fault);
+            record.find(wrong_flag(block.number(), index, Code(flag), ours));
+        }
+    }
+}
+
+fn usable_flags<'a>(
+    block: &'a PreparedBlock,
+    soundness: &Soundness,
+    record: &mut Record,
+) -> Option<&'a [u8]> {
+    let (flags, listed) = (block.parts().recorded_flags(), block.parts().slot(Slot::Flags).len());
+    if flags.is_none() && listed > 0 && !soundness.may_be_edited {
+        let transactions = counted(block.transactions().len() as u64, "transaction");
+        let message = format!("it has {} for {transactions}", counted(listed as u64, "flag"));
+        record.find(Finding::new(FindingKind::Verdict, block.number(), message));
+    }
+    flags
+}
+
+/// Whether the flag is wrong whatever the state.
+fn envelope_differs(credentials: &Credentials, recorded: Code) -> bool {
+    if recorded == Code::BAD_CREATOR_SIGNATURE && credentials.has_idemix_creator() {
+        return false;
+    }
+    match &credentials.envelope_fault {
+        Some(fault) => fault.code() != recorded,
+        None => (Code::NIL_ENVELOPE..=Code::BAD_PROPOSAL_TXID).contains(&recorded),
+    }
+}
+
+/// Such a write puts the key's current value in the commit hash.
+fn writes_metadata(tx: &Transaction) -> bool {
+    let mut changes = tx.action.namespaces.iter().flat_map(|set| set.changes());
+    changes.any(|(_, change)| matches!(change, Change::Metadata(_)))
+}
+
+fn wrong_flag(block: u64, index: usize, recorded: Code, ours: (Code, Option<&Reason>)) -> Finding {
+    let message = match ours {
+        (code, Some(reason)) => format!("recorded as {recorded}, but it is {code}: {reason}"),
+        (Code::NOT_VALIDATED, None) => format!("recorded as {recorded}, but its envelope is sound"),
+        (code, None) => format!("recorded as {recorded}, but it is {code}"),
+    };
+    Finding::new(FindingKind::Verdict, block, message).at(Some(index))
+}

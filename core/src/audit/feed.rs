@@ -1,0 +1,226 @@
+//! Turns what lies in a copy into blocks with rising numbers, and says what was in the way.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::Sender;
+
+use super::{Error, Finding, FindingKind, Options};
+use crate::ledger::Block;
+use crate::source::{BlockReader, ChainCopy, Item, Layout, Location, SourceError};
+use crate::store::{BlockInfo, ChannelStore};
+
+/// What the committer needs to know of a block's way out of its file.
+pub(super) struct Arrival {
+    pub location: Location,
+    /// What was wrong since the block before.
+    pub findings: Vec<Finding>,
+    pub link: Link,
+}
+
+#[derive(PartialEq, Eq)]
+pub(super) enum Link {
+    /// Also for a first block, which has nothing to be compared with.
+    Holds,
+    Broken {
+        expected: Vec<u8>,
+    },
+    AfterGap,
+}
+
+pub(super) struct Feed<'a> {
+    copy: &'a ChainCopy,
+    options: &'a Options,
+    reader: BlockReader,
+    bytes_reported: u64,
+    unread: Option<Item>,
+    arrivals: Sender<Arrival>,
+    /// The number and the hash of the block before the next.
+    last: Option<(u64, Vec<u8>)>,
+    /// Since that block. After the run, these lie behind the last one.
+    pub findings: Vec<Finding>,
+    pub torn_tail: Option<String>,
+    pub failure: Option<SourceError>,
+}
+
+impl<'a> Feed<'a> {
+    pub fn new(
+        copy: &'a ChainCopy,
+        skip_before: u64,
+        options: &'a Options,
+        arrivals: Sender<Arrival>,
+    ) -> Result<Self, SourceError> {
+        Ok(Self {
+            copy,
+            options,
+            reader: copy.read(skip_before)?,
+            bytes_reported: 0,
+            unread: None,
+            arrivals,
+            last: copy.joined_from.clone().map(|from| (from.last_block, from.last_block_hash)),
+            findings: Vec::new(),
+            torn_tail: None,
+            failure: None,
+        })
+    }
+
+    /// Passes over the blocks that the store has, and makes sure that they are the same. Gives
+    /// the last of them.
+    pub fn catch_up(
+        &mut self,
+        store: &ChannelStore,
+        tip: &BlockInfo,
+    ) -> Result<Option<(Block, Location)>, Error> {
+        self.last = Some((tip.number, tip.hash.into()));
+        let mut known = None;
+        while let Some(item) = self.reader.next().transpose()? {
+            match item {
+                Item::Block(block, location) if block.number() <= tip.number => {
+                    same_block(self.copy, store, block.number(), &block.parts().hash())?;
+                    self.findings.clear();
+                    let is_tip = block.number() == tip.number;
+                    known = Some((block, location));
+                    if is_tip {
+                        break;
+                    }
+                }
+                Item::Block(ref block, _) => {
+                    if block.number() - 1 == tip.number {
+                        same_block(
+                            self.copy,
+                            store,
+                            tip.number,
+                            block.parts().header.previous_hash,
+                        )?;
+                    } else if self.copy.first_block == Some(block.number()) {
+                        let (path, channel) = (self.copy.path.clone(), self.copy.channel.clone());
+                        let (first, last) = (block.number(), tip.number);
+                        return Err(Error::SourceStartsLater { path, channel, first, last });
+                    }
+                    self.unread = Some(item);
+                    break;
+                }
+                other => _ = self.take(other),
+            }
+        }
+        Ok(known)
+    }
+
+    fn expected(&self) -> u64 {
+        match &self.last {
+            Some((number, _)) => number.saturating_add(1),
+            None => self.copy.first_block.unwrap_or(0).saturating_sub(1),
+        }
+    }
+
+    fn take(&mut self, item: Item) -> Option<Block> {
+        match item {
+            Item::Block(block, location) => return self.place(block, location),
+            Item::Damage { at, what } => {
+                let message = format!("{at}: {what}");
+                self.findings.push(Finding::new(
+                    FindingKind::DamagedFile,
+                    self.expected(),
+                    message,
+                ));
+            }
+            Item::TornTail { at, what } => self.torn_tail = Some(format!("{at}: {what}")),
+        }
+        None
+    }
+
+    fn place(&mut self, block: Block, location: Location) -> Option<Block> {
+        let (number, expected) = (block.number(), self.expected());
+        let previous_hash = block.parts().header.previous_hash;
+        let last_hash = self.last.as_ref().map_or(&[][..], |(_, hash)| hash);
+        let links = previous_hash == last_hash;
+        let link = match self.last {
+            None if number == 0 || !links => Link::Holds,
+            None => {
+                return self.misplaced(0, format!("{location}: block 0 has the number {number}"));
+            }
+            Some((last, _)) if number.checked_sub(1) == Some(last) => match links {
+                true => Link::Holds,
+                false => Link::Broken { expected: last_hash.into() },
+            },
+            Some((last, _)) if links || number <= last => {
+                let message = format!("{location}: block {number} lies where {expected} belongs");
+                return self.misplaced(expected, message);
+            }
+            Some(_) => {
+                let missing = match number - 1 {
+                    last if last == expected => format!("block {last} is missing"),
+                    last => format!("blocks {expected} to {last} are missing"),
+                };
+                self.misplaced(expected, format!("{missing} before {location}"));
+                Link::AfterGap
+            }
+        };
+        self.last = Some((number, block.parts().hash().into()));
+        if self.options.through.is_some_and(|through| number > through) {
+            return None;
+        }
+        let findings = std::mem::take(&mut self.findings);
+        self.arrivals.send(Arrival { location, findings, link }).ok().map(|()| block)
+    }
+
+    /// One finding stands for all that is out of place between two good blocks.
+    fn misplaced(&mut self, block: u64, message: String) -> Option<Block> {
+        if self.findings.is_empty() {
+            self.findings.push(Finding::new(FindingKind::Gap, block, message));
+        }
+        None
+    }
+
+    fn is_through(&self) -> bool {
+        let last = self.last.as_ref().map(|(number, _)| *number);
+        self.options.through.is_some_and(|through| last >= Some(through))
+    }
+}
+
+impl Iterator for Feed<'_> {
+    type Item = Block;
+
+    fn next(&mut self) -> Option<Block> {
+        while !self.is_through() {
+            let item = self.unread.take().map(Ok).or_else(|| self.reader.next())?;
+            let newly_read = self.reader.bytes_done().saturating_sub(self.bytes_reported);
+            self.options.progress.bytes_done.fetch_add(newly_read, Relaxed);
+            self.bytes_reported += newly_read;
+            let item = item.map_err(|error| self.failure = Some(error)).ok()?;
+            if let Some(block) = self.take(item) {
+                return Some(block);
+            }
+        }
+        None
+    }
+}
+
+/// Refuses a copy whose first block, or any block if `whole`, differs from the store's.
+pub(super) fn same_chain(copy: &ChainCopy, store: &ChannelStore, whole: bool) -> Result<(), Error> {
+    if copy.layout == Layout::Stream {
+        return Ok(());
+    }
+    for item in copy.read(0)?.take(if whole { usize::MAX } else { 1 }) {
+        if let Item::Block(block, _) = item? {
+            same_block(copy, store, block.number(), &block.parts().hash())?;
+        }
+    }
+    Ok(())
+}
+
+fn same_block(
+    copy: &ChainCopy,
+    store: &ChannelStore,
+    block: u64,
+    hash: &[u8],
+) -> Result<(), Error> {
+    match store.block(block)? {
+        Some(stored) if stored.hash != hash => Err(Error::OtherChain {
+            path: copy.path.clone(),
+            channel: copy.channel.clone(),
+            block,
+            in_source: hex::encode(hash),
+            in_store: hex::encode(stored.hash),
+        }),
+        _ => Ok(()),
+    }
+}

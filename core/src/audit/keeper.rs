@@ -1,0 +1,294 @@
+//! Takes one copy through an engine, and decides for each block whether the store gets it.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc;
+
+use super::chain::{Chain, Soundness};
+use super::compare::{Comparison, compare_envelopes};
+use super::feed::{Arrival, Feed, Link, same_chain};
+use super::pins::Pins;
+use super::record::{Note, Record, to_json};
+use super::{ChannelReport, Error, Job, Options};
+use crate::channel::ChannelConfig;
+use crate::engine::{Intake, JudgedBlock, PreparedBlock, Tools};
+use crate::ledger::commit_hash::CommitBytes;
+use crate::ledger::{Code, Hash, KeyRef, Version};
+use crate::rules::Caveat;
+use crate::source::{ChainCopy, Layout};
+use crate::store::{BlockCommit, BlockInfo, ChannelStore, StoreError, VerdictRecord};
+
+struct Keeper<'a> {
+    job: Job,
+    copy: &'a ChainCopy,
+    options: &'a Options,
+    store: &'a ChannelStore,
+    chain: Chain,
+    comparison: Comparison,
+    pins: Pins,
+    record: Record,
+    /// How many of the record's notes the store has.
+    notes_stored: usize,
+    /// About this run and its source, and not about the stored blocks.
+    passing_notes: Vec<Note>,
+    last_block: Option<(u64, Hash)>,
+    commit_hash: Option<Hash>,
+    has_stopped: bool,
+}
+
+/// Checks what the copy has beyond the store's last block.
+pub(super) fn check_copy(
+    job: Job,
+    copy: &ChainCopy,
+    options: &Options,
+    tools: Tools,
+) -> Result<ChannelReport, Error> {
+    let (store, tip) = (tools.store, tools.store.tip());
+    let record = Record::load(store, &copy.channel)?;
+    let mut keeper = Keeper {
+        job,
+        copy,
+        options,
+        store,
+        chain: Chain::resuming(tip.as_ref().map_or(0, |tip| tip.config_block)),
+        comparison: Comparison::default(),
+        pins: Pins::new(&options.expect, store)?,
+        notes_stored: record.notes.len(),
+        record,
+        passing_notes: Vec::new(),
+        last_block: tip.as_ref().map(|tip| (tip.number, tip.hash)),
+        commit_hash: tip.as_ref().and_then(|tip| tip.commit_hash),
+        has_stopped: false,
+    };
+    let (sender, arrivals) = mpsc::channel();
+    let mut feed = Feed::new(copy, tip.as_ref().map_or(0, |tip| tip.number), options, sender)?;
+    let intake = match &tip {
+        Some(tip) => keeper.resume(&mut feed, tip)?,
+        None => Intake::new(),
+    };
+    if !keeper.has_stopped {
+        options.engine.run(&mut feed, intake, tools, |block: JudgedBlock| {
+            let flow =
+                keeper.take(block, arrivals.recv().expect("the feed announces each block"))?;
+            keeper.has_stopped = flow.is_break();
+            Ok(flow)
+        })?;
+    }
+    keeper.finish(feed, tip.map(|tip| tip.number))
+}
+
+impl Keeper<'_> {
+    fn resume(&mut self, feed: &mut Feed, tip: &BlockInfo) -> Result<Intake, Error> {
+        same_chain(self.copy, self.store, false)?;
+        match feed.catch_up(self.store, tip)? {
+            Some((block, location)) => {
+                let block = block.parts();
+                self.comparison.find_holes(block, &location.file);
+                self.comparison.previous_commit_hash = block.recorded_commit_hash().map(Into::into);
+            }
+            None => same_chain(self.copy, self.store, true)?,
+        }
+        self.has_stopped = self.pins.any_is_wrong();
+        let stored = self.store.latest(KeyRef::CHANNEL_CONFIG)?.and_then(|entry| entry.value);
+        let config = ChannelConfig::from_envelope(&self.copy.channel, &stored.unwrap_or_default());
+        config.map(Intake::resuming).map_err(|error| Error::UnreadableRecord {
+            channel: self.copy.channel.clone(),
+            what: "configuration",
+            cause: error.to_string(),
+        })
+    }
+
+    fn take(
+        &mut self,
+        block: JudgedBlock,
+        arrival: Arrival,
+    ) -> Result<ControlFlow<()>, StoreError> {
+        let prepared = block.prepared;
+        let soundness = self.chain.check(prepared, &arrival.link);
+        let faults = arrival.findings.into_iter().chain(soundness.finding.clone());
+        let faults: Vec<_> = faults.map(Note::Finding).collect();
+        let is_refused = !self.pins.check(prepared, soundness.is_faulty) || !faults.is_empty();
+        let obstacle = obstacle(&block).filter(|_| !soundness.is_faulty).map(Note::Unchecked);
+        if obstacle.is_some() || (is_refused && self.job == Job::Replay) {
+            self.passing_notes.extend(faults.into_iter().chain(obstacle));
+            return Ok(Break(()));
+        }
+        self.record.notes.extend(faults);
+        if soundness.is_faulty && soundness.finding.is_none() {
+            self.record.tally.consequences += 1;
+        }
+        if arrival.link == Link::AfterGap {
+            self.record.tally.state_is_lost = true;
+            (self.commit_hash, self.comparison.previous_commit_hash) = (None, None);
+        }
+        if self.copy.layout != Layout::SingleBlocks {
+            let holes = self.comparison.find_holes(prepared.parts(), &arrival.location.file);
+            holes.into_iter().for_each(|hole| self.record.find(hole));
+        }
+        if self.record.tally.first_block.is_none() {
+            self.record.tally.first_block = Some((prepared.number(), prepared.hash));
+            self.passing_notes.extend(self.scope_note(prepared));
+        }
+        self.record.tally.blocks += 1;
+        self.last_block = Some((prepared.number(), prepared.hash));
+        self.commit(block, &soundness)?;
+        Ok(Continue(()))
+    }
+
+    fn commit(&mut self, mut block: JudgedBlock, soundness: &Soundness) -> Result<(), StoreError> {
+        let (prepared, number) = (block.prepared, block.prepared.number());
+        let Some(contents) = block.contents.take() else {
+            compare_envelopes(prepared, soundness, &mut self.record);
+            return Ok(());
+        };
+        let codes: Vec<_> = block.verdicts.iter().map(|verdict| verdict.code).collect();
+        let bytes = CommitBytes::assemble(&codes, block.updates);
+        self.commit_hash = match number {
+            1 => Some(bytes.chained_to(&[])),
+            _ => self.commit_hash.map(|previous| bytes.chained_to(&previous)),
+        };
+        self.comparison.compare(&block, (&bytes, self.commit_hash), soundness, &mut self.record);
+
+        let (parts, flags) = (prepared.parts(), prepared.parts().recorded_flags());
+        let verdicts = block.verdicts.iter().enumerate().map(|(index, verdict)| {
+            self.record.count(Version::new(number, index as u64), verdict);
+            VerdictRecord {
+                code: verdict.code,
+                recorded: flags.map(|flags| Code(flags[index])),
+                assumed: verdict.is_assumed(),
+                evidence: verdict.evidence(),
+            }
+        });
+        let verdicts: Vec<_> = verdicts.collect();
+        let info = BlockInfo {
+            number,
+            hash: prepared.hash,
+            previous_hash: parts.header.previous_hash.into(),
+            data_hash: parts.header.data_hash.into(),
+            commit_hash: self.commit_hash,
+            recorded_commit_hash: parts.recorded_commit_hash().map(Into::into),
+            size_bytes: prepared.size_bytes() as u64,
+            transactions: verdicts.len() as u64,
+            config_block: self.chain.config_block,
+        };
+        self.store.commit(BlockCommit {
+            info,
+            contents,
+            verdicts: &verdicts,
+            updates: block.updates,
+        })?;
+        self.options.progress.transactions.fetch_add(verdicts.len() as u64, Relaxed);
+        if self.store.checkpoint_is_due() { self.checkpoint() } else { Ok(()) }
+    }
+
+    fn checkpoint(&mut self) -> Result<(), StoreError> {
+        let new_notes = &self.record.notes[self.notes_stored..];
+        new_notes.iter().for_each(|note| self.store.add_note(&to_json(note)));
+        self.notes_stored = self.record.notes.len();
+        self.store.checkpoint(&to_json(&self.record.tally))
+    }
+
+    /// Why a chain that starts with this block gets no verdicts.
+    fn scope_note(&self, first: &PreparedBlock) -> Option<Note> {
+        if first.is_judged {
+            return None;
+        }
+        if first.config.as_ref().is_some_and(|config| config.is_system_channel()) {
+            return Some(Note::Warning(
+                "this is an ordering system channel, which has no verdicts: only its hashes, \
+                 signatures and configuration were checked"
+                    .into(),
+            ));
+        }
+        let (start, remedy) = match (&self.copy.joined_from, first.number()) {
+            (_, 0) => {
+                ("block 0 has no usable configuration".into(), "a sound genesis block".into())
+            }
+            (Some(from), _) => (
+                format!("this peer joined from a snapshot at block {}", from.last_block),
+                "that snapshot, or the blocks before it".into(),
+            ),
+            (None, number) => (
+                format!("the blocks start at {number}"),
+                format!("the blocks from 0 to {}", number - 1),
+            ),
+        };
+        Some(Note::Unchecked(format!(
+            "{start}, so no transaction got a verdict; that needs {remedy}. Hashes were checked, \
+             and signatures only after a configuration block"
+        )))
+    }
+
+    fn finish(mut self, feed: Feed, resumed_after: Option<u64>) -> Result<ChannelReport, Error> {
+        // The feed reads ahead, so after a stop it tells of blocks that were never reached.
+        let Feed { mut findings, torn_tail, failure, .. } = feed;
+        if self.has_stopped {
+            findings.clear();
+        }
+        let kept =
+            if self.job == Job::Audit { &mut self.record.notes } else { &mut self.passing_notes };
+        let is_cut_off = !findings.is_empty();
+        kept.extend(findings.into_iter().map(Note::Finding));
+        if self.store.tip().is_some_and(|tip| Some(tip.number) != resumed_after) {
+            self.checkpoint()?;
+        }
+        if let Some(failure) = failure.filter(|_| !self.has_stopped) {
+            return Err(failure.into());
+        }
+
+        let last = self.last_block.map(|(number, _)| number);
+        let is_refused = self.passing_notes.iter().any(|note| matches!(note, Note::Finding(_)));
+        let mut notes = self.passing_notes;
+        notes.extend(self.pins.findings(last, is_refused || is_cut_off).map(Note::Finding));
+        if !self.has_stopped && !is_cut_off {
+            notes.extend(ending_notes(last, torn_tail, self.options.through));
+        }
+        self.record.notes.extend(notes);
+        let report = self.record.into_report();
+        let is_unbroken = !report.findings.iter().any(|finding| finding.kind.breaks_the_chain());
+        Ok(ChannelReport {
+            channel: self.copy.channel.clone(),
+            path: self.copy.path.clone(),
+            last_block: self.last_block,
+            first_is_pinned: self.pins.holds_at(report.first_block.map(|(number, _)| number))
+                || (is_unbroken && self.pins.any_holds()),
+            last_is_pinned: self.pins.holds_at(last),
+            resumed_after,
+            commit_hash: self.commit_hash,
+            ..report
+        })
+    }
+}
+
+/// What keeps this block, and so every later one, from being judged.
+fn obstacle(block: &JudgedBlock) -> Option<String> {
+    let number = block.prepared.number();
+    if let Some(problem) = &block.prepared.unknown_config {
+        return Some(format!(
+            "stopped before block {number}, whose configuration cannot be judged: {problem}"
+        ));
+    }
+    block.verdicts.iter().enumerate().find_map(|(index, verdict)| {
+        match verdict.caveat.as_deref()? {
+            Caveat::Undecided(doubt) => Some(format!(
+                "stopped before block {number}: transaction {number}:{index} depends on {doubt}, \
+             which cannot be checked offline. Going on needs a peer's copy of the blocks, whose \
+             flags say what it decided"
+            )),
+            _ => None,
+        }
+    })
+}
+
+fn ending_notes(last: Option<u64>, torn_tail: Option<String>, through: Option<u64>) -> Vec<Note> {
+    let Some(last) = last else {
+        return vec![Note::Unchecked("no block was checked: the source starts later".into())];
+    };
+    let torn = torn_tail.map(|text| format!("{text}; the last whole block is {last}"));
+    let elsewhere =
+        through.filter(|&through| through != last).map(|through| match through < last {
+            true => format!("the store already had blocks up to {last}, beyond {through}"),
+            false => format!("the blocks end at {last}, before {through}"),
+        });
+    torn.into_iter().chain(elsewhere).map(Note::Warning).collect()
+}

@@ -1,0 +1,52 @@
+//! Replays and audits: every block is checked, judged, compared with its record, and stored.
+
+mod chain;
+mod compare;
+mod error;
+mod feed;
+mod forks;
+mod keeper;
+mod options;
+mod pins;
+mod presence;
+mod record;
+mod report;
+mod run;
+mod suspects;
+mod verdicts;
+
+use std::path::{Path, PathBuf};
+
+pub use error::Error;
+pub use options::{Options, Pin, Progress};
+pub use report::{ChannelReport, Finding, FindingKind, Outcome, Report};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Job {
+    Audit,
+    Replay,
+}
+
+/// Checks every copy of every channel under `sources` from its beginning, and carries on past
+/// damage. With a `store`, the best copy of each channel is left in it.
+///
+/// ```
+/// let ledger = concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/codes-v2/peer");
+/// let report = fabreplay_core::audit(&[ledger.into()], None, &Default::default())?;
+/// assert_eq!(report.outcome(), fabreplay_core::Outcome::Clean);
+/// assert_eq!(report.channels[0].transactions, 622);
+/// # Ok::<(), fabreplay_core::Error>(())
+/// ```
+pub fn audit(
+    sources: &[PathBuf],
+    store: Option<&Path>,
+    options: &Options,
+) -> Result<Report, Error> {
+    run::run(Job::Audit, sources, store, options)
+}
+
+/// Judges the blocks that `store` does not have yet, and commits them to it. Each channel stops
+/// before a block that fails its hashes or signatures.
+pub fn replay(sources: &[PathBuf], store: &Path, options: &Options) -> Result<Report, Error> {
+    run::run(Job::Replay, sources, Some(store), options)
+}

@@ -1,0 +1,106 @@
+//! What a caller can ask of a run, and see of it.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use fabreplay_crypto::Mode;
+
+use crate::engine::Engine;
+use crate::ledger::Hash;
+use crate::rules::Plugins;
+
+/// The settings of a replay or an audit. Start from the default and assign to its fields.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The only channel to work on. By default, every channel that is found.
+    pub channel: Option<String>,
+    /// The last block to work on.
+    pub through: Option<u64>,
+    /// Block hashes that are known from elsewhere. They need a single channel.
+    pub expect: Vec<Pin>,
+    /// How the work is ordered.
+    pub engine: Engine,
+    /// Whose arithmetic checks hashes and signatures.
+    pub crypto: Mode,
+    /// The number of workers. By default, one for each core.
+    pub threads: Option<NonZeroUsize>,
+    /// The budget for caches, tables and blocks in flight.
+    pub memory_bytes: usize,
+    /// Where to write each transaction's code, as a table. It needs a single channel.
+    pub verdicts: Option<PathBuf>,
+    /// The validation plug-ins that can be run.
+    pub plugins: Plugins,
+    /// Kept up to date during the run, for another thread to watch.
+    pub progress: Arc<Progress>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            channel: None,
+            through: None,
+            expect: Vec::new(),
+            engine: Engine::default(),
+            crypto: Mode::default(),
+            threads: None,
+            memory_bytes: 1 << 30,
+            verdicts: None,
+            plugins: Plugins::default(),
+            progress: Arc::default(),
+        }
+    }
+}
+
+/// The hash that a block must have. It parses from `NUMBER:HEX`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pin {
+    /// The block's number.
+    pub block: u64,
+    /// The hash of its header.
+    pub hash: Hash,
+}
+
+impl FromStr for Pin {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        use base64::Engine;
+
+        let (block, hash) = text.trim().split_once(':').ok_or("write it as BLOCK:HASH")?;
+        let block = block.parse().map_err(|_| format!("{block:?} is not a block number"))?;
+        // `peer channel getinfo` prints hashes in base64.
+        let bytes = hex::decode(hash).ok().filter(|bytes| bytes.len() == size_of::<Hash>());
+        let bytes = bytes.or_else(|| base64::engine::general_purpose::STANDARD.decode(hash).ok());
+        let hash = bytes.and_then(|bytes| bytes.try_into().ok());
+        Ok(Self { block, hash: hash.ok_or("a hash has 64 hexadecimal digits, or 44 in base64")? })
+    }
+}
+
+/// How far a run has come.
+#[derive(Debug, Default)]
+pub struct Progress {
+    pub(super) bytes_total: AtomicU64,
+    pub(super) bytes_done: AtomicU64,
+    pub(super) transactions: AtomicU64,
+}
+
+impl Progress {
+    /// The size of the source, unless it is a stream or is still being looked through.
+    pub fn bytes_total(&self) -> Option<u64> {
+        Some(self.bytes_total.load(Relaxed)).filter(|&total| total > 0)
+    }
+
+    /// How much of the source has been read.
+    pub fn bytes_done(&self) -> u64 {
+        self.bytes_done.load(Relaxed)
+    }
+
+    /// The transactions that this run has judged.
+    pub fn transactions(&self) -> u64 {
+        self.transactions.load(Relaxed)
+    }
+}

@@ -1,0 +1,124 @@
+//! What a store keeps of the runs that filled it, so that a later run reports on the whole.
+//!
+//! Both types are stored as JSON. A new field needs a default.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{ChannelReport, Error, Finding};
+use crate::ledger::{Code, Hash, Version};
+use crate::rules::{Caveat, Verdict};
+use crate::store::ChannelStore;
+
+/// Saved with each checkpoint.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Tally {
+    pub first_block: Option<(u64, Hash)>,
+    pub blocks: u64,
+    pub codes: BTreeMap<u8, u64>,
+    pub compared: u64,
+    pub commit_hashes_compared: u64,
+    /// For each thing that could not be judged: how often, and where first.
+    pub assumed: BTreeMap<String, (u64, Version)>,
+    /// Differences that follow from a finding.
+    pub consequences: u64,
+    /// Whether blocks are missing from the state, or were taken with unknown changes.
+    pub state_is_lost: bool,
+}
+
+/// Saved one by one, since there may be many.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Note {
+    Finding(Finding),
+    Warning(String),
+    Unchecked(String),
+}
+
+#[derive(Default)]
+pub(super) struct Record {
+    pub tally: Tally,
+    pub notes: Vec<Note>,
+}
+
+impl Record {
+    pub fn load(store: &ChannelStore, channel: &str) -> Result<Self, Error> {
+        let tally = store.summary().map(|bytes| parse(&bytes, channel, "summary")).transpose()?;
+        let notes = store.notes()?.into_iter().map(|bytes| parse(&bytes, channel, "findings"));
+        Ok(Self { tally: tally.unwrap_or_default(), notes: notes.collect::<Result<_, _>>()? })
+    }
+
+    pub fn find(&mut self, finding: Finding) {
+        self.notes.push(Note::Finding(finding));
+    }
+
+    pub fn count(&mut self, position: Version, verdict: &Verdict) {
+        *self.tally.codes.entry(verdict.code.0).or_default() += 1;
+        match verdict.caveat.as_deref() {
+            Some(Caveat::Assumed(doubt)) => {
+                self.tally.assumed.entry(doubt.to_string()).or_insert((0, position)).0 += 1;
+            }
+            Some(Caveat::EitherCode) => self.notes.push(Note::Warning(format!(
+                "transaction {position} fails in two namespaces, and Fabric allows \
+                 INVALID_CHAINCODE or ENDORSEMENT_POLICY_FAILURE; {} stands",
+                verdict.code
+            ))),
+            Some(Caveat::Undecided(_)) | None => {}
+        }
+    }
+
+    pub fn into_report(self) -> ChannelReport {
+        let Self { tally, notes } = self;
+        let mut report = ChannelReport {
+            first_block: tally.first_block,
+            blocks: tally.blocks,
+            transactions: tally.codes.values().sum(),
+            codes: tally.codes.into_iter().map(|(code, count)| (Code(code), count)).collect(),
+            compared: tally.compared,
+            commit_hashes_compared: tally.commit_hashes_compared,
+            ..ChannelReport::default()
+        };
+        for (doubt, (count, first)) in tally.assumed {
+            report.assumed += count;
+            report.unchecked.push(format!(
+                "{doubt} cannot be checked offline, so the recorded flag was assumed for {} \
+                 from {first} on",
+                counted(count, "transaction")
+            ));
+        }
+        for note in notes {
+            match note {
+                Note::Finding(finding) => report.findings.push(finding),
+                Note::Warning(text) => report.warnings.push(text),
+                Note::Unchecked(text) => report.unchecked.push(text),
+            }
+        }
+        report.findings.sort_by_key(|finding| finding.block);
+        if tally.consequences > 0 {
+            report.warnings.push(format!(
+                "not listed, since the findings can account for them: {}",
+                counted(tally.consequences, "further difference")
+            ));
+        }
+        report
+    }
+}
+
+pub(super) fn to_json(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("a record is plain data")
+}
+
+fn parse<T: DeserializeOwned>(bytes: &[u8], channel: &str, what: &'static str) -> Result<T, Error> {
+    serde_json::from_slice(bytes).map_err(|error| Error::UnreadableRecord {
+        channel: channel.into(),
+        what,
+        cause: error.to_string(),
+    })
+}
+
+pub(super) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,150 @@
+//! The result of a replay or an audit.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::ledger::{Code, Hash};
+
+/// What a run found in a source.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Report {
+    /// One for each copy of a channel that was checked.
+    pub channels: Vec<ChannelReport>,
+    /// Warnings that belong to no channel.
+    pub warnings: Vec<String>,
+}
+
+/// What a run found in one copy of a channel. After a replay it covers all that the store holds.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ChannelReport {
+    /// The channel's name.
+    pub channel: String,
+    /// Where the copy lies.
+    pub path: PathBuf,
+    /// The number and hash of the first block that was checked.
+    pub first_block: Option<(u64, Hash)>,
+    /// The number and hash of the last.
+    pub last_block: Option<(u64, Hash)>,
+    /// Whether a pin vouches for the first block, directly or through an unbroken chain.
+    pub first_is_pinned: bool,
+    /// Whether a pin vouches for the last block.
+    pub last_is_pinned: bool,
+    /// The last block that the store had already.
+    pub resumed_after: Option<u64>,
+    /// Our own commit hash for the last block, if the chain gives one.
+    pub commit_hash: Option<Hash>,
+    /// The blocks that were checked.
+    pub blocks: u64,
+    /// The transactions that got a verdict.
+    pub transactions: u64,
+    /// How many got each code.
+    pub codes: BTreeMap<Code, u64>,
+    /// How many of them had a recorded flag to compare with.
+    pub compared: u64,
+    /// How many blocks had a recorded commit hash to compare with.
+    pub commit_hashes_compared: u64,
+    /// How many verdicts rest on the recorded flag.
+    pub assumed: u64,
+    /// What is wrong, in ledger order. What merely follows from a finding is not listed again.
+    pub findings: Vec<Finding>,
+    /// What could not be judged, where and why.
+    pub unchecked: Vec<String>,
+    /// What is worth knowing, but is not wrong.
+    pub warnings: Vec<String>,
+}
+
+/// Something that is wrong with a ledger.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// Which check failed.
+    pub kind: FindingKind,
+    /// The block at fault.
+    pub block: u64,
+    /// The transaction at fault, where one can be named.
+    pub tx: Option<u64>,
+    /// What is wrong, with any text from the ledger escaped.
+    pub message: String,
+}
+
+/// The check that a [`Finding`] comes from. It displays as in JSON output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum FindingKind {
+    /// A recorded flag differs from our verdict, or is missing.
+    Verdict,
+    /// A recorded commit hash differs from ours, or is missing.
+    CommitHash,
+    /// The transactions are not those that the block's header covers.
+    DataHash,
+    /// A block does not link to the one before.
+    PreviousHash,
+    /// The orderers did not sign the block.
+    BlockSignature,
+    /// A configuration, or a change to it, is not allowed.
+    Config,
+    /// Blocks are missing, repeated or out of order.
+    Gap,
+    /// A file holds bytes that no node wrote that way.
+    DamagedFile,
+    /// An expected hash is wrong or was not reached.
+    Pin,
+}
+
+/// The result in one word. The later of two outweighs the earlier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outcome {
+    /// All that was asked for was checked, and holds.
+    Clean,
+    /// Nothing is known to be wrong, but something could not be judged.
+    Incomplete,
+    /// Something is wrong.
+    Findings,
+}
+
+impl Report {
+    /// The worst outcome of any channel.
+    pub fn outcome(&self) -> Outcome {
+        self.channels.iter().map(ChannelReport::outcome).max().unwrap_or(Outcome::Incomplete)
+    }
+}
+
+impl ChannelReport {
+    /// The result for this copy.
+    pub fn outcome(&self) -> Outcome {
+        match (self.findings.is_empty(), self.unchecked.is_empty()) {
+            (false, _) => Outcome::Findings,
+            (true, false) => Outcome::Incomplete,
+            (true, true) => Outcome::Clean,
+        }
+    }
+}
+
+impl Finding {
+    pub(super) fn new(kind: FindingKind, block: u64, message: impl Into<String>) -> Self {
+        Self { kind, block, tx: None, message: message.into() }
+    }
+
+    pub(super) fn at(self, tx: Option<usize>) -> Self {
+        Self { tx: tx.map(|index| index as u64), ..self }
+    }
+}
+
+impl fmt::Display for FindingKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl FindingKind {
+    /// Whether a later block's hash no longer vouches for the blocks before the finding.
+    pub(super) fn breaks_the_chain(self) -> bool {
+        !matches!(self, Self::Verdict | Self::CommitHash | Self::Pin)
+    }
+}

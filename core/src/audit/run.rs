@@ -1,0 +1,167 @@
+//! Chooses the copies to check, gives each a store, and runs them side by side.
+
+use std::cmp::Reverse;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+
+use fabreplay_crypto::Crypto;
+use parking_lot::Mutex;
+
+use super::feed::same_chain;
+use super::keeper::check_copy;
+use super::verdicts::VerdictTable;
+use super::{ChannelReport, Error, Job, Options, Report, forks};
+use crate::engine::Tools;
+use crate::source::{ChainCopy, Discovery, discover};
+use crate::store::{ChannelStore, Store};
+
+/// Shares of the memory budget, in eighths. The rest is headroom for the allocator.
+const TABLE_SHARE: usize = 1;
+const WINDOW_SHARE: usize = 1;
+const STORE_SHARE: usize = 4;
+
+struct Run<'a> {
+    job: Job,
+    options: &'a Options,
+    crypto: Crypto,
+    workers: rayon::ThreadPool,
+    kept: Option<Store>,
+    /// For the copies that are only checked.
+    scratch: Option<Store>,
+    /// An eighth of the memory for each channel that is being worked on.
+    memory_unit: usize,
+    verdicts: Mutex<Option<VerdictTable>>,
+}
+
+pub(super) fn run(
+    job: Job,
+    sources: &[PathBuf],
+    store: Option<&Path>,
+    options: &Options,
+) -> Result<Report, Error> {
+    let Discovery { mut copies, skipped } = discover(sources)?;
+    select(&mut copies, options)?;
+    let channels: Vec<_> = copies.chunk_by(|a, b| a.channel == b.channel).collect();
+    let to_read = channels.iter().flat_map(|all| if job == Job::Audit { all } else { &all[..1] });
+    let total_bytes: Option<u64> = to_read.map(|copy| copy.size_bytes).sum();
+    options.progress.bytes_total.store(total_bytes.unwrap_or(0), Relaxed);
+
+    let threads = options.threads.or(thread::available_parallelism().ok());
+    let threads = threads.map_or(1, NonZeroUsize::get);
+    let lanes = channels.len().min(threads);
+    let needs_scratch = job == Job::Audit && (store.is_none() || copies.len() > channels.len());
+    let verdicts = options.verdicts.as_ref().map(|path| VerdictTable::open(path, sources));
+    let run = Run {
+        job,
+        options,
+        verdicts: Mutex::new(verdicts.transpose()?),
+        crypto: Crypto::new(options.crypto, options.memory_bytes / 8 * TABLE_SHARE),
+        workers: (rayon::ThreadPoolBuilder::new().num_threads(threads).build())
+            .map_err(|error| Error::Threads(error.to_string()))?,
+        kept: store.map(Store::open_or_create).transpose()?,
+        scratch: needs_scratch.then(Store::temporary).transpose()?,
+        memory_unit: options.memory_bytes / 8 / lanes,
+    };
+    let reports = in_lanes(&channels, lanes, |copies| run.check_channel(copies));
+    let reports = reports.into_iter().collect::<Result<Vec<_>, _>>()?;
+    Ok(Report { channels: reports.concat(), warnings: skipped })
+}
+
+/// Keeps the channels that were asked for, each with its best copy first.
+fn select(copies: &mut Vec<ChainCopy>, options: &Options) -> Result<(), Error> {
+    copies.sort_by_cached_key(|copy| {
+        let start = copy.first_block.unwrap_or(u64::MAX);
+        (copy.channel.clone(), start, Reverse(copy.has_flags), Reverse(copy.size_bytes))
+    });
+    let mut found: Vec<_> = copies.iter().map(|copy| copy.channel.clone()).collect();
+    found.dedup();
+    if let Some(wanted) = &options.channel {
+        copies.retain(|copy| copy.channel == *wanted);
+        let none = || Error::NoSuchChannel { wanted: wanted.clone(), found };
+        return if copies.is_empty() { Err(none()) } else { Ok(()) };
+    }
+    match (found.len(), &options.verdicts, &options.expect[..]) {
+        (2.., Some(_), _) => Err(Error::SeveralChannels { what: "a table of verdicts", found }),
+        (2.., _, [_, ..]) => Err(Error::SeveralChannels { what: "an expected hash", found }),
+        _ => Ok(()),
+    }
+}
+
+/// Maps the items on `lanes` threads of their own, since an engine blocks the thread that runs it.
+fn in_lanes<T: Sync, R: Send>(items: &[T], lanes: usize, work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let (waiting, done) = (Mutex::new(items.iter().enumerate()), Mutex::new(Vec::new()));
+    let lane = || {
+        let next = || waiting.lock().next();
+        while let Some((index, item)) = next() {
+            let result = work(item);
+            done.lock().push((index, result));
+        }
+    };
+    thread::scope(|scope| {
+        (1..lanes).for_each(|_| _ = scope.spawn(lane));
+        lane();
+    });
+    let mut results = done.into_inner();
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+impl Run<'_> {
+    fn check_channel(&self, copies: &[ChainCopy]) -> Result<Vec<ChannelReport>, Error> {
+        let (best, others) = (&copies[0], &copies[1..]);
+        let store_bytes = self.memory_unit * STORE_SHARE / copies.len().min(2);
+        let open_scratch = || {
+            let scratch = self.scratch.as_ref().expect("an audit has a store for every copy");
+            scratch.staged_channel(&best.channel, store_bytes)
+        };
+        let mut replaced_tip = None;
+        let store = match &self.kept {
+            Some(kept) if self.job == Job::Audit && kept.has_channel(&best.channel) => {
+                let existing = kept.channel(&best.channel, store_bytes)?;
+                same_chain(best, &existing, false)?;
+                replaced_tip = existing.tip();
+                kept.staged_channel(&best.channel, store_bytes)?
+            }
+            Some(kept) => kept.channel(&best.channel, store_bytes)?,
+            None => open_scratch()?,
+        };
+        let mut reports = vec![self.check(best, &store)?];
+        self.verdicts.lock().take().map(|table| table.write(&store)).transpose()?;
+
+        for other in others {
+            if self.job == Job::Replay {
+                let note = format!("the copy in {:?} was not read; an audit checks it", other.path);
+                reports[0].warnings.push(note);
+                continue;
+            }
+            let other_store = open_scratch()?;
+            let mut report = self.check(other, &other_store)?;
+            forks::compare((&mut report, &other_store), (&reports[0], &store))?;
+            reports.push(report);
+        }
+        if let (Some(kept), Some(old)) = (&self.kept, replaced_tip) {
+            if store.block(old.number)?.is_some_and(|new| new.hash == old.hash) {
+                kept.install(store)?;
+            } else {
+                reports[0].warnings.push(format!(
+                    "the store was left as it is: this copy does not have its last block, {}",
+                    old.number
+                ));
+            }
+        }
+        Ok(reports)
+    }
+
+    fn check(&self, copy: &ChainCopy, store: &ChannelStore) -> Result<ChannelReport, Error> {
+        let tools = Tools {
+            crypto: &self.crypto,
+            plugins: &self.options.plugins,
+            store,
+            workers: &self.workers,
+            window_bytes: (self.memory_unit * WINDOW_SHARE).max(1),
+        };
+        check_copy(self.job, copy, self.options, tools)
+    }
+}

@@ -1,0 +1,51 @@
+//! Where our state may differ from the recording peer's, once the two have disagreed.
+
+use std::collections::{BTreeSet, HashSet};
+
+use crate::engine::{Touch, touches};
+use crate::ledger::{Key, Transaction, Version};
+
+#[derive(Default)]
+pub(super) struct Suspects {
+    keys: BTreeSet<Key>,
+    definitions: HashSet<String>,
+    ids: HashSet<String>,
+    /// An edit may have changed which keys a transaction wrote, but readers still name it.
+    writers: HashSet<Version>,
+}
+
+impl Suspects {
+    pub fn is_empty(&self) -> bool {
+        self.writers.is_empty()
+    }
+
+    /// All that the transaction would change if it were valid.
+    pub fn add(&mut self, position: Version, tx: &Transaction) {
+        self.writers.insert(position);
+        self.ids.insert(tx.header.tx_id.into());
+        touches(tx, |touch| match touch {
+            Touch::Write(key) => _ = self.keys.insert(key.to_key()),
+            Touch::WriteDefinition(chaincode) => _ = self.definitions.insert(chaincode.into()),
+            Touch::Read(_) | Touch::Scan(_) | Touch::ReadDefinition(_) => {}
+        });
+    }
+
+    pub fn affect(&self, tx: &Transaction) -> bool {
+        let sets = tx.action.namespaces.iter();
+        let mut versions = sets.flat_map(|set| set.public_reads().chain(set.hashed_reads()));
+        let mut is_affected = self.ids.contains(tx.header.tx_id)
+            || versions.any(|(_, version)| version.is_some_and(|v| self.writers.contains(&v)));
+        touches(tx, |touch| {
+            is_affected |= match touch {
+                Touch::Read(key) | Touch::Write(key) => self.keys.contains(&key.to_key()),
+                Touch::Scan(range) => {
+                    let first = self.keys.range(range.first_key()..).next();
+                    first.is_some_and(|key| range.covers(key.as_ref()))
+                }
+                Touch::ReadDefinition(chaincode) => self.definitions.contains(chaincode),
+                Touch::WriteDefinition(_) => false,
+            };
+        });
+        is_affected
+    }
+}

@@ -1,0 +1,77 @@
+//! All the state on which a transaction's verdict depends, and all that it may change.
+
+use std::hash::{BuildHasher, Hash};
+use std::sync::LazyLock;
+
+use foldhash::quality::RandomState;
+use foldhash::{HashMap, HashMapExt};
+
+use super::prepare::PreparedBlock;
+use crate::ledger::{KeyRange, KeyRef, Transaction};
+use crate::protocol::{Fingerprint, Footprints};
+use crate::rules::defined_by;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Touch<'a> {
+    Read(KeyRef<'a>),
+    Scan(KeyRange<'a>),
+    /// A write also reads, since it needs the key's policy and merges with its entry.
+    Write(KeyRef<'a>),
+    ReadDefinition(&'a str),
+    WriteDefinition(&'a str),
+}
+
+pub(crate) fn touches<'a>(tx: &'a Transaction, mut visit: impl FnMut(Touch<'a>)) {
+    tx.endorsed_namespaces().for_each(|(name, _)| visit(Touch::ReadDefinition(name)));
+    for set in &tx.action.namespaces {
+        set.public_reads().chain(set.hashed_reads()).for_each(|(key, _)| visit(Touch::Read(key)));
+        for range in set.ranges() {
+            visit(Touch::Scan(range.keys));
+            range.last_key.into_iter().for_each(|key| visit(Touch::Read(key)));
+        }
+        set.changes().for_each(|(key, _)| {
+            visit(Touch::Write(key));
+            defined_by(key).into_iter().for_each(|name| visit(Touch::WriteDefinition(name)));
+        });
+    }
+}
+
+/// Seeded afresh in each process, so that a ledger cannot be built to collide.
+pub(super) fn fingerprint(value: impl Hash) -> Fingerprint {
+    static SEED: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+    SEED.hash_one(value)
+}
+
+/// For each transaction, whether another one of the block has the same id in its header.
+pub(super) fn repeated_ids(transactions: &[Transaction]) -> Vec<bool> {
+    let mut is_repeated = vec![false; transactions.len()];
+    let mut last_uses = HashMap::with_capacity(transactions.len());
+    for (index, tx) in transactions.iter().enumerate() {
+        if let Some(earlier) = last_uses.insert(tx.header.tx_id, index) {
+            (is_repeated[earlier], is_repeated[index]) = (true, true);
+        }
+    }
+    is_repeated
+}
+
+pub(super) fn footprints(block: &PreparedBlock, is_repeated: &[bool]) -> Footprints {
+    let mut all = Footprints::default();
+    for (tx, &is_repeated) in block.judged_transactions().iter().zip(is_repeated) {
+        touches(tx, |touch| match touch {
+            Touch::Read(key) => all.read(fingerprint(key)),
+            Touch::Scan(range) => all.scan(fingerprint(range.namespace), range.start, range.end),
+            Touch::Write(key) => {
+                let place =
+                    key.collection.is_none().then(|| (fingerprint(key.namespace), key.name));
+                all.write(fingerprint(key), place);
+            }
+            Touch::ReadDefinition(chaincode) => all.read(fingerprint(chaincode)),
+            Touch::WriteDefinition(chaincode) => all.write(fingerprint(chaincode), None),
+        });
+        if is_repeated {
+            all.write(fingerprint((block.number(), tx.header.tx_id)), None);
+        }
+        all.end_transaction();
+    }
+    all
+}

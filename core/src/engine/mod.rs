@@ -1,0 +1,77 @@
+//! The two drivers of the rules: the serial reference and the pipeline.
+
+mod claims;
+mod committed;
+mod dirty;
+mod footprint;
+mod intake;
+mod memory;
+mod pipeline;
+mod prepare;
+mod serial;
+mod workbench;
+
+use std::ops::ControlFlow;
+
+use fabreplay_crypto::Crypto;
+
+pub(crate) use footprint::{Touch, touches};
+pub(crate) use intake::Intake;
+pub(crate) use memory::{MemoryOutcome, MemoryPeer};
+pub(crate) use prepare::PreparedBlock;
+
+use crate::ledger::{Block, Update};
+use crate::rules::{Plugins, Verdict};
+use crate::store::{BlockContents, ChannelStore, StoreError};
+
+/// How the work is ordered. Both engines give the same results.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Engine {
+    /// Judges transactions of many blocks at once, beside the committer.
+    #[default]
+    Pipeline,
+    /// One transaction after another, on one thread: the reference.
+    Serial,
+}
+
+/// What an engine works with.
+#[derive(Clone, Copy)]
+pub(crate) struct Tools<'a> {
+    pub crypto: &'a Crypto,
+    pub plugins: &'a Plugins,
+    pub store: &'a ChannelStore,
+    pub workers: &'a rayon::ThreadPool,
+    /// The bytes of blocks that may be in flight.
+    pub window_bytes: usize,
+}
+
+/// A block that is ready to commit. If it was not to be judged, it has no verdicts or contents.
+pub(crate) struct JudgedBlock<'a> {
+    pub prepared: &'a PreparedBlock,
+    pub verdicts: Vec<Verdict>,
+    /// In ledger order.
+    pub updates: &'a [Update],
+    pub contents: Option<BlockContents>,
+}
+
+/// Takes each block in order, and either puts it in the store or ends the run.
+pub(crate) trait Commit: FnMut(JudgedBlock) -> Result<ControlFlow<()>, StoreError> {}
+impl<F: FnMut(JudgedBlock) -> Result<ControlFlow<()>, StoreError>> Commit for F {}
+
+impl Engine {
+    /// Judges `blocks`, whose numbers must rise, on top of what the store holds.
+    pub(crate) fn run(
+        self,
+        blocks: impl Iterator<Item = Block> + Send,
+        mut intake: Intake,
+        tools: Tools,
+        commit: impl Commit,
+    ) -> Result<(), StoreError> {
+        let received = blocks.fuse().map(move |block| intake.receive(block, tools.crypto));
+        match self {
+            Self::Pipeline => pipeline::run(received, tools, commit),
+            Self::Serial => serial::run(received, tools, commit),
+        }
+    }
+}

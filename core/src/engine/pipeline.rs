@@ -1,0 +1,170 @@
+//! The threads of the pipeline: one reads, workers prepare and judge, and the caller commits.
+//!
+//! They decide nothing. Each tells the state machine what it has done, and starts what that frees.
+
+use std::thread;
+
+use parking_lot::{Condvar, Mutex};
+use rayon::Scope;
+
+use super::intake::Received;
+use super::workbench::Workbench;
+use super::{Commit, Tools};
+use crate::protocol::{Pipeline, Window};
+use crate::store::StoreError;
+
+/// Blocks are prepared together up to either size. Signatures cost a quarter more in batches of a
+/// few hundred, and larger ones fall out of the processor's cache.
+const PREPARE_TRANSACTIONS: usize = 500;
+const PREPARE_BYTES: usize = 4 << 20;
+/// Makes the state machine's lock rare, and still leaves work for the other threads.
+const JUDGE_TRANSACTIONS: usize = 256;
+/// For each worker: a batch in hand, one waiting, and one being judged or committed.
+const BATCHES_PER_WORKER: usize = 3;
+
+struct Driver<'a> {
+    bench: Workbench<'a>,
+    workers: usize,
+    state: Mutex<State>,
+    room_freed: Condvar,
+    block_decided: Condvar,
+}
+
+struct State {
+    machine: Pipeline,
+    judging: usize,
+    has_read_all: bool,
+    is_stopped: bool,
+    failure: Option<StoreError>,
+}
+
+pub(super) fn run(
+    received: impl Iterator<Item = Received> + Send,
+    tools: Tools,
+    commit: impl Commit,
+) -> Result<(), StoreError> {
+    let workers = tools.workers.current_num_threads();
+    let transactions = PREPARE_TRANSACTIONS * (BATCHES_PER_WORKER * workers + 1);
+    let driver = &Driver {
+        bench: Workbench::new(tools),
+        workers,
+        state: Mutex::new(State {
+            machine: Pipeline::new(Window { transactions, bytes: tools.window_bytes }),
+            judging: 0,
+            has_read_all: false,
+            is_stopped: false,
+            failure: None,
+        }),
+        room_freed: Condvar::new(),
+        block_decided: Condvar::new(),
+    };
+    tools.workers.in_place_scope(|jobs| {
+        thread::scope(|threads| {
+            threads.spawn(move || driver.read(received, jobs));
+            let _guard = StopOnPanic(driver);
+            let outcome = driver.commit_in_order(commit);
+            driver.stop(None);
+            outcome
+        })
+    })
+}
+
+impl Driver<'_> {
+    fn read<'s>(&'s self, mut received: impl Iterator<Item = Received>, jobs: &Scope<'s>) {
+        let _guard = StopOnPanic(self);
+        while let Some(batch) = next_batch(&mut received) {
+            let mut state = self.state.lock();
+            self.room_freed.wait_while(&mut state, |s| !s.is_stopped && !s.machine.has_room());
+            if state.is_stopped {
+                return;
+            }
+            for Received { block, is_judged, .. } in &batch {
+                let transactions = if *is_judged { block.parts().envelopes.len() } else { 0 };
+                state.machine.receive(block.number(), transactions, block.size_bytes());
+            }
+            drop(state);
+            jobs.spawn(move |jobs| self.prepare(batch, jobs));
+        }
+        self.state.lock().has_read_all = true;
+        self.block_decided.notify_one();
+    }
+
+    fn prepare<'s>(&'s self, batch: Vec<Received>, jobs: &Scope<'s>) {
+        let _guard = StopOnPanic(self);
+        let prepared = self.bench.prepare(batch);
+        let mut state = self.state.lock();
+        prepared.into_iter().for_each(|(number, all)| state.machine.prepared(number, all));
+        while state.machine.admit().is_some() {}
+        self.hand_out(&mut state, jobs);
+    }
+
+    fn hand_out<'s>(&'s self, state: &mut State, jobs: &Scope<'s>) {
+        while state.judging < self.workers && !state.is_stopped {
+            let Some(batch) = state.machine.dispatch(JUDGE_TRANSACTIONS) else { break };
+            state.judging += 1;
+            jobs.spawn(move |jobs| {
+                let _guard = StopOnPanic(self);
+                if let Err(failure) = self.bench.judge(&batch) {
+                    return self.stop(Some(failure));
+                }
+                let mut state = self.state.lock();
+                state.judging -= 1;
+                state.machine.finish(batch);
+                self.hand_out(&mut state, jobs);
+            });
+        }
+        if state.machine.block_to_commit().is_some() {
+            self.block_decided.notify_one();
+        }
+    }
+
+    fn commit_in_order(&self, mut commit: impl Commit) -> Result<(), StoreError> {
+        let mut state = self.state.lock();
+        while !state.is_stopped && !(state.has_read_all && state.machine.is_empty()) {
+            let Some(number) = state.machine.block_to_commit() else {
+                self.block_decided.wait(&mut state);
+                continue;
+            };
+            drop(state);
+            if self.bench.commit(number, &mut commit)?.is_break() {
+                return Ok(());
+            }
+            state = self.state.lock();
+            state.machine.evicted();
+            if state.machine.has_room() {
+                self.room_freed.notify_one();
+            }
+        }
+        state.failure.take().map_or(Ok(()), Err)
+    }
+
+    fn stop(&self, failure: Option<StoreError>) {
+        let mut state = self.state.lock();
+        state.is_stopped = true;
+        state.failure = state.failure.take().or(failure);
+        self.room_freed.notify_one();
+        self.block_decided.notify_one();
+    }
+}
+
+/// A plug-in may panic. The scopes pass that on, but only once the other threads have ended.
+struct StopOnPanic<'a>(&'a Driver<'a>);
+
+impl Drop for StopOnPanic<'_> {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            self.0.stop(None);
+        }
+    }
+}
+
+fn next_batch(received: &mut impl Iterator<Item = Received>) -> Option<Vec<Received>> {
+    let (mut batch, mut transactions, mut bytes) = (Vec::new(), 0, 0);
+    while transactions < PREPARE_TRANSACTIONS && bytes < PREPARE_BYTES {
+        let Some(next) = received.next() else { break };
+        transactions += next.block.parts().envelopes.len().max(1);
+        bytes += next.block.size_bytes();
+        batch.push(next);
+    }
+    Some(batch).filter(|batch| !batch.is_empty())
+}

@@ -1,0 +1,164 @@
+//! The work that the pipeline's state machine hands out. Any thread may do any of it.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::Mutex;
+
+use super::claims::Claims;
+use super::committed::{Committed, StoreReader, overlay};
+use super::dirty::DirtyState;
+use super::footprint::{footprints, repeated_ids};
+use super::intake::Received;
+use super::prepare::{PreparedBlock, prepare};
+use super::{Commit, JudgedBlock, Tools};
+use crate::ledger::{Entry, KeyRange, KeyRef, Update, Version};
+use crate::protocol::{Batch, Footprints};
+use crate::rules::{Decision, KeyName, Verdict, View};
+use crate::store::{BlockContents, StoreError};
+
+pub(super) struct Workbench<'a> {
+    tools: Tools<'a>,
+    dirty: DirtyState,
+    blocks: Mutex<BTreeMap<u64, Arc<OpenBlock>>>,
+}
+
+/// A block between preparation and commit.
+struct OpenBlock {
+    prepared: PreparedBlock,
+    contents: Mutex<Option<BlockContents>>,
+    is_repeated: Vec<bool>,
+    claims: Mutex<Claims>,
+    /// Spares most blocks the lock on `claims`.
+    has_blocked_keys: AtomicBool,
+    /// The result map. It goes by position, since ids can repeat.
+    results: Mutex<Vec<Option<(Verdict, Vec<Update>)>>>,
+}
+
+impl<'a> Workbench<'a> {
+    pub fn new(tools: Tools<'a>) -> Self {
+        Self { tools, dirty: DirtyState::default(), blocks: Mutex::default() }
+    }
+
+    /// Gives the number and the footprints of each block.
+    pub fn prepare(&self, received: Vec<Received>) -> Vec<(u64, Footprints)> {
+        let blocks = prepare(received, self.tools.crypto).into_iter().map(|prepared| {
+            let (number, transactions) = (prepared.number(), prepared.judged_transactions());
+            for (index, tx) in (0..).zip(transactions) {
+                tx.id.iter().for_each(|id| self.dirty.use_id(id, Version::new(number, index)));
+            }
+            let is_repeated = repeated_ids(transactions);
+            let footprints = footprints(&prepared, &is_repeated);
+            let block = OpenBlock {
+                contents: Mutex::new(prepared.contents()),
+                results: Mutex::new(vec![None; transactions.len()]),
+                prepared,
+                is_repeated,
+                claims: Mutex::default(),
+                has_blocked_keys: AtomicBool::new(false),
+            };
+            self.blocks.lock().insert(number, block.into());
+            (number, footprints)
+        });
+        blocks.collect()
+    }
+
+    /// Decides each transaction of the batch in turn. After an error nothing may be committed.
+    pub fn judge(&self, batch: &Batch) -> Result<(), StoreError> {
+        let store = StoreReader::new(self.tools.store);
+        let positions: Vec<_> = batch.positions().collect();
+        for of_one_block in positions.chunk_by(|a, b| a.block == b.block) {
+            let block = self.blocks.lock()[&of_one_block[0].block].clone();
+            let Some(mut judge) = block.prepared.judge(self.tools.plugins) else { continue };
+            for &position in of_one_block {
+                let view = DirtyView { position, block: &block, dirty: &self.dirty, store: &store };
+                self.publish(&block, position, judge.decide(&view));
+            }
+        }
+        store.finish()
+    }
+
+    fn publish(&self, block: &OpenBlock, position: Version, decision: Decision) {
+        let index = position.tx as usize;
+        decision.updates.iter().for_each(|update| self.dirty.publish(update));
+        if decision.holds_id && block.is_repeated[index] {
+            let id = block.prepared.transactions()[index].header.tx_id;
+            block.claims.lock().hold_id(id, position);
+        }
+        if !decision.blocked_keys.is_empty() {
+            block.claims.lock().block_keys(decision.blocked_keys, position);
+            block.has_blocked_keys.store(true, Ordering::Release);
+        }
+        block.results.lock()[index] = Some((decision.verdict, decision.updates));
+    }
+
+    /// Commits a block that is fully decided, and only then evicts it from the dirty state.
+    pub fn commit(
+        &self,
+        number: u64,
+        commit: &mut impl Commit,
+    ) -> Result<ControlFlow<()>, StoreError> {
+        let block = self.blocks.lock().remove(&number).expect("an admitted block is prepared");
+        let results = std::mem::take(&mut *block.results.lock());
+        let mut verdicts = Vec::with_capacity(results.len());
+        let mut updates = Vec::with_capacity(results.iter().flatten().map(|r| r.1.len()).sum());
+        for result in results {
+            let (verdict, its_updates) = result.expect("a block is committed once it is decided");
+            verdicts.push(verdict);
+            updates.extend(its_updates);
+        }
+        let (prepared, contents) = (&block.prepared, block.contents.lock().take());
+        let flow = commit(JudgedBlock { prepared, verdicts, updates: &updates, contents })?;
+
+        updates.iter().for_each(|update| self.dirty.evict(&update.key, number));
+        let ids = prepared.judged_transactions().iter().filter_map(|tx| tx.id.as_deref());
+        ids.for_each(|id| self.dirty.evict_id(id));
+        Ok(flow)
+    }
+}
+
+/// Every read asks the dirty state first. The other way round, a block could be committed and
+/// evicted between the two questions, and be missed in both places.
+struct DirtyView<'a> {
+    position: Version,
+    block: &'a OpenBlock,
+    dirty: &'a DirtyState,
+    store: &'a StoreReader<'a>,
+}
+
+impl View for DirtyView<'_> {
+    fn position(&self) -> Version {
+        self.position
+    }
+
+    fn latest(&self, key: KeyRef) -> Option<Entry> {
+        self.dirty.get(key, self.position).or_else(|| self.store.latest(key))
+    }
+
+    fn prior(&self, key: KeyRef) -> Option<Entry> {
+        let block_start = Version::new(self.position.block, 0);
+        self.dirty.get(key, block_start).or_else(|| self.store.latest(key))
+    }
+
+    fn scan(&self, range: KeyRange) -> Vec<(KeyName, Version)> {
+        let dirty = self.dirty.scan(range, self.position);
+        overlay(self.store.scan(range), dirty, self.position.block)
+    }
+
+    fn first_use(&self, id: &str) -> Option<Version> {
+        let in_flight = self.dirty.first_use(id).filter(|first| first.block < self.position.block);
+        self.store.first_use(id).or(in_flight)
+    }
+
+    fn id_holder(&self, id: &str) -> Option<Version> {
+        let is_repeated = self.block.is_repeated[self.position.tx as usize];
+        is_repeated.then(|| self.block.claims.lock().id_holder(id, self.position))?
+    }
+
+    fn policy_setter(&self, key: KeyRef) -> Option<Version> {
+        let has_any = self.block.has_blocked_keys.load(Ordering::Acquire);
+        has_any.then(|| self.block.claims.lock().policy_setter(key, self.position))?
+    }
+}

@@ -1,0 +1,9 @@
+//! The state machines that `spec/` models. They know nothing of threads, disks or clocks.
+
+mod footprint;
+mod graph;
+mod pipeline;
+mod range_index;
+
+pub(crate) use footprint::{Fingerprint, Footprints};
+pub(crate) use pipeline::{Batch, Pipeline, Window};

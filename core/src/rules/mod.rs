@@ -1,0 +1,29 @@
+//! The verdict on one transaction, with its reason, from a read-only view of state.
+//!
+//! [`Credentials`] holds all that needs no state, and [`Judge`] does the rest. Function names in
+//! the comments are those of Fabric v3.1.5.
+
+mod block;
+mod conflict;
+mod credentials;
+mod definition;
+mod endorsement;
+mod form;
+mod judge;
+mod plugin;
+mod range;
+mod reason;
+mod verdict;
+mod view;
+mod writes;
+
+pub(crate) use block::{BlockFault, check_blocks};
+pub(crate) use conflict::first_conflict;
+pub(crate) use credentials::{Credentials, check_credentials};
+pub(crate) use definition::defined_by;
+pub(crate) use judge::{Decision, Judge};
+pub use plugin::{PluginCall, Plugins, ValidationPlugin};
+pub(crate) use reason::{Found, Reason};
+pub(crate) use verdict::{Caveat, Doubt, Verdict};
+pub(crate) use view::{KeyName, View};
+pub(crate) use writes::updates;
