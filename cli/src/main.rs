@@ -1,1 +1,27 @@
-fn main() {}
+//! The `fabreplay` command.
+
+mod commands;
+mod exit;
+mod output;
+mod run_flags;
+mod size;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+// Blocks are allocated on one thread and freed on another, which the system's allocator does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// An independent, offline Hyperledger Fabric peer
+#[derive(Parser)]
+#[command(name = "fabreplay", version, after_help = exit::HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    exit::finish(Cli::parse().command.run())
+}

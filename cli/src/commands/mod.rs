@@ -1,0 +1,24 @@
+//! A file for each command.
+
+mod audit;
+mod replay;
+
+use clap::Subcommand;
+use fabreplay_core::Outcome;
+
+use crate::exit::Failure;
+
+#[derive(Subcommand)]
+pub enum Command {
+    Audit(audit::Audit),
+    Replay(replay::Replay),
+}
+
+impl Command {
+    pub fn run(self) -> Result<Outcome, Failure> {
+        match self {
+            Self::Audit(command) => command.run(),
+            Self::Replay(command) => command.run(),
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! How a command ends.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use fabreplay_core::Outcome;
+
+pub const HELP: &str = "\
+Exit status:
+  0  all that was asked for was checked and holds
+  1  a finding: something is wrong
+  2  could not run
+  3  no finding, but something could not be judged";
+
+/// Why a command could not run, and what to try.
+pub struct Failure {
+    message: String,
+    hint: Option<String>,
+}
+
+impl Failure {
+    pub fn new(message: impl Display, hint: Option<String>) -> Self {
+        Self { message: message.to_string(), hint }
+    }
+}
+
+impl From<fabreplay_core::Error> for Failure {
+    fn from(error: fabreplay_core::Error) -> Self {
+        Self::new(&error, error.hint())
+    }
+}
+
+pub fn finish(result: Result<Outcome, Failure>) -> ExitCode {
+    ExitCode::from(match result {
+        Ok(Outcome::Clean) => 0,
+        Ok(Outcome::Findings) => 1,
+        Ok(Outcome::Incomplete) => 3,
+        Err(Failure { message, hint }) => {
+            let hint = hint.map_or(String::new(), |hint| format!("hint: {hint}\n"));
+            _ = write!(io::stderr(), "error: {message}\n{hint}");
+            2
+        }
+    })
+}

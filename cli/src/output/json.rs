@@ -1,0 +1,92 @@
+//! A report as JSON. These types are a contract with scripts, so they stand apart from the core's.
+
+use std::collections::BTreeMap;
+
+use fabreplay_core::{ChannelReport, Finding, Outcome, Report};
+use serde::Serialize;
+
+#[derive(Serialize)]
+struct ReportJson<'a> {
+    outcome: &'static str,
+    channels: Vec<ChannelJson<'a>>,
+    warnings: &'a [String],
+}
+
+#[derive(Serialize)]
+struct ChannelJson<'a> {
+    channel: &'a str,
+    path: String,
+    outcome: &'static str,
+    first_block: Option<u64>,
+    first_block_hash: Option<String>,
+    first_block_pinned: bool,
+    last_block: Option<u64>,
+    last_block_hash: Option<String>,
+    pinned: bool,
+    resumed_after: Option<u64>,
+    commit_hash: Option<String>,
+    blocks: u64,
+    transactions: u64,
+    codes: BTreeMap<String, u64>,
+    compared: u64,
+    commit_hashes_compared: u64,
+    assumed: u64,
+    findings: Vec<FindingJson<'a>>,
+    unchecked: &'a [String],
+    warnings: &'a [String],
+}
+
+#[derive(Serialize)]
+struct FindingJson<'a> {
+    kind: String,
+    block: u64,
+    tx: Option<u64>,
+    message: &'a str,
+}
+
+pub fn json(report: &Report) -> String {
+    let report = ReportJson {
+        outcome: outcome(report.outcome()),
+        channels: report.channels.iter().map(channel).collect(),
+        warnings: &report.warnings,
+    };
+    serde_json::to_string_pretty(&report).expect("a report is plain data") + "\n"
+}
+
+fn outcome(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Clean => "clean",
+        Outcome::Incomplete => "incomplete",
+        Outcome::Findings => "findings",
+    }
+}
+
+fn channel(report: &ChannelReport) -> ChannelJson<'_> {
+    ChannelJson {
+        channel: &report.channel,
+        path: report.path.to_string_lossy().into(),
+        outcome: outcome(report.outcome()),
+        first_block: report.first_block.map(|(number, _)| number),
+        first_block_hash: report.first_block.map(|(_, hash)| hex::encode(hash)),
+        first_block_pinned: report.first_is_pinned,
+        last_block: report.last_block.map(|(number, _)| number),
+        last_block_hash: report.last_block.map(|(_, hash)| hex::encode(hash)),
+        pinned: report.last_is_pinned,
+        resumed_after: report.resumed_after,
+        commit_hash: report.commit_hash.map(hex::encode),
+        blocks: report.blocks,
+        transactions: report.transactions,
+        codes: report.codes.iter().map(|(code, count)| (code.to_string(), *count)).collect(),
+        compared: report.compared,
+        commit_hashes_compared: report.commit_hashes_compared,
+        assumed: report.assumed,
+        findings: report.findings.iter().map(finding).collect(),
+        unchecked: &report.unchecked,
+        warnings: &report.warnings,
+    }
+}
+
+fn finding(finding: &Finding) -> FindingJson<'_> {
+    let Finding { kind, block, tx, message, .. } = finding;
+    FindingJson { kind: kind.to_string(), block: *block, tx: *tx, message }
+}

@@ -1,0 +1,25 @@
+//! All that reaches the terminal.
+
+mod json;
+mod progress;
+mod summary;
+mod text;
+
+use std::io::{self, ErrorKind, Write};
+
+pub use json::json;
+pub use progress::with_progress;
+pub use summary::summary;
+
+use crate::exit::Failure;
+
+/// Writes to standard output. A reader that has gone away, as `head` does, is no error.
+pub fn print(text: &str) -> Result<(), Failure> {
+    let mut out = io::stdout().lock();
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Failure::new(format!("cannot write to standard output: {error}"), None))
+        }
+        _ => Ok(()),
+    }
+}

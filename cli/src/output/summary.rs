@@ -1,0 +1,72 @@
+//! A report for a person.
+
+use std::cmp::Reverse;
+
+use fabreplay_core::{ChannelReport, Finding, Hash, Outcome, Report};
+use indicatif::HumanCount;
+
+use super::progress::Speed;
+use super::text::{counted, escaped};
+
+pub fn summary(report: &Report, speed: &Speed) -> String {
+    let mut lines: Vec<_> = report.channels.iter().flat_map(channel).collect();
+    lines.extend(report.warnings.iter().map(|warning| format!("warning: {warning}")));
+    lines.push(format!(
+        "{}. Judged {} in {:.2} s, {} a second.",
+        conclusion(report),
+        counted(speed.transactions, "transaction", "transactions"),
+        speed.elapsed.as_secs_f64(),
+        speed.per_second()
+    ));
+    lines.push("This covers the blocks, and not the peer's state database.".into());
+    lines.iter().map(|line| escaped(line) + "\n").collect()
+}
+
+fn conclusion(report: &Report) -> String {
+    let findings = report.channels.iter().map(|channel| channel.findings.len() as u64).sum();
+    match report.outcome() {
+        Outcome::Clean => "Clean".into(),
+        Outcome::Incomplete => "Incomplete: no finding, but not all could be judged".into(),
+        Outcome::Findings => format!("Not clean: {}", counted(findings, "finding", "findings")),
+    }
+}
+
+fn channel(report: &ChannelReport) -> Vec<String> {
+    let row = |label: &str, text: String| format!("  {label:<14}{text}");
+    let end = |(number, hash): (u64, Hash), is_pinned| {
+        let pin = if is_pinned { "pinned" } else { "not pinned" };
+        format!("{} (block {number}, {pin})", hex::encode(hash))
+    };
+    let mut lines = vec![format!("Channel {} in {}", report.channel, report.path.display())];
+    let resumed = report.resumed_after.map(|tip| format!(", going on after block {tip}"));
+    lines.push(row(
+        "blocks",
+        format!("{}{}", HumanCount(report.blocks), resumed.unwrap_or_default()),
+    ));
+    if let (Some(first), Some(last)) = (report.first_block, report.last_block) {
+        let label = if first.0 == 0 { "genesis" } else { "first block" };
+        lines.push(row(label, end(first, report.first_is_pinned)));
+        lines.push(row("last block", end(last, report.last_is_pinned)));
+    }
+    lines.push(row("commit hash", report.commit_hash.map_or("none".into(), hex::encode)));
+    lines.push(row("transactions", HumanCount(report.transactions).to_string()));
+    let mut codes: Vec<_> = report.codes.iter().collect();
+    codes.sort_by_key(|(code, count)| (code.0 != 0, Reverse(**count)));
+    let width = codes.iter().map(|(_, count)| HumanCount(**count).to_string().len()).max();
+    lines.extend(codes.iter().map(|(code, count)| {
+        row("", format!("{:>1$}  {code}", HumanCount(**count).to_string(), width.unwrap_or(0)))
+    }));
+    let flags = counted(report.compared, "recorded flag", "recorded flags");
+    let hashes = counted(report.commit_hashes_compared, "commit hash", "commit hashes");
+    lines.push(row("compared", format!("{flags} and {hashes}")));
+    lines.extend(report.findings.iter().map(|found| row("finding", finding(found))));
+    lines.extend(report.unchecked.iter().map(|text| row("not judged", text.clone())));
+    lines.extend(report.warnings.iter().map(|text| row("warning", text.clone())));
+    lines.push(String::new());
+    lines
+}
+
+fn finding(Finding { kind, block, tx, message, .. }: &Finding) -> String {
+    let tx = tx.map_or(String::new(), |tx| format!(", transaction {tx}"));
+    format!("block {block}{tx} ({kind}): {message}")
+}

@@ -1,0 +1,16 @@
+//! Numbers and foreign text, made fit to read.
+
+use indicatif::HumanCount;
+
+/// Spells out whatever could steer a terminal or reorder a line.
+pub fn escaped(text: &str) -> String {
+    let escape = |c: char| match c {
+        '\\' | '\'' | '"' => c.to_string(),
+        _ => c.escape_debug().to_string(),
+    };
+    text.chars().map(escape).collect()
+}
+
+pub fn counted(count: u64, one: &str, many: &str) -> String {
+    format!("{} {}", HumanCount(count), if count == 1 { one } else { many })
+}

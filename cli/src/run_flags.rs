@@ -1,0 +1,127 @@
+//! The flags that `replay` and `audit` share.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use fabreplay_core::{CryptoMode, Engine, Error, Options, Outcome, Pin, Report};
+
+use crate::exit::Failure;
+use crate::{output, size};
+
+const MIN_MEMORY_BYTES: usize = 16 << 20;
+const MAX_THREADS: u64 = 1024;
+
+#[derive(Args)]
+pub struct RunFlags {
+    /// A peer's or an orderer's data folder, block files, single blocks or archives; `-` is a
+    /// block file on standard input
+    #[arg(required = true, value_name = "SOURCE")]
+    sources: Vec<PathBuf>,
+
+    /// Work on this channel only [default: every channel found]
+    #[arg(long, value_name = "NAME")]
+    channel: Option<String>,
+
+    /// Stop after this block
+    #[arg(long, value_name = "N")]
+    through: Option<u64>,
+
+    /// Require block N to have this hash, in hex or base64; may be repeated
+    #[arg(long, value_name = "N:HASH")]
+    expect: Vec<Pin>,
+
+    /// Write each transaction's code to a tab-separated file
+    #[arg(long, value_name = "FILE")]
+    verdicts: Option<PathBuf>,
+
+    /// Print the result as one JSON object
+    #[arg(long)]
+    json: bool,
+
+    /// The validation plug-in NAME is bound to Fabric's standard logic; may be repeated
+    #[arg(long, value_name = "NAME")]
+    standard_plugin: Vec<String>,
+
+    /// How the work is ordered
+    #[arg(long, value_enum, default_value = "pipeline", help_heading = "Tuning")]
+    engine: EngineFlag,
+
+    /// Whose arithmetic checks hashes and signatures
+    #[arg(long, value_enum, default_value = "auto", help_heading = "Tuning")]
+    crypto: CryptoFlag,
+
+    /// Worker threads [default: one for each core]
+    #[arg(long, value_name = "N", help_heading = "Tuning")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=MAX_THREADS))]
+    threads: Option<u64>,
+
+    /// The budget for caches, tables and blocks in flight
+    #[arg(long, value_name = "SIZE", default_value = "1GiB", help_heading = "Tuning")]
+    #[arg(value_parser = memory_budget)]
+    memory: usize,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum EngineFlag {
+    /// Many blocks at once
+    Pipeline,
+    /// One transaction after another: the reference
+    Serial,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum CryptoFlag {
+    /// The fastest that this processor can run
+    Auto,
+    /// Our tables, without vector instructions
+    Portable,
+    /// Libraries alone
+    Library,
+}
+
+fn memory_budget(text: &str) -> Result<usize, String> {
+    let enough = Some(size::parse(text)?).filter(|&bytes| bytes >= MIN_MEMORY_BYTES);
+    enough.ok_or_else(|| format!("give at least {}MiB, with its unit", MIN_MEMORY_BYTES >> 20))
+}
+
+impl RunFlags {
+    /// Runs `job` behind a progress bar, and prints its report.
+    pub fn run(
+        self,
+        job: impl FnOnce(&[PathBuf], &Options) -> Result<Report, Error>,
+    ) -> Result<Outcome, Failure> {
+        let options = self.options();
+        let (report, speed) =
+            output::with_progress(&options.progress, || job(&self.sources, &options));
+        let report = report?;
+        output::print(&match self.json {
+            true => output::json(&report),
+            false => output::summary(&report, &speed),
+        })?;
+        Ok(report.outcome())
+    }
+
+    fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.channel.clone_from(&self.channel);
+        options.through = self.through;
+        options.expect.clone_from(&self.expect);
+        options.verdicts.clone_from(&self.verdicts);
+        options.threads = self.threads.and_then(|threads| NonZeroUsize::new(threads as usize));
+        options.memory_bytes = self.memory;
+        options.engine = match self.engine {
+            EngineFlag::Pipeline => Engine::Pipeline,
+            EngineFlag::Serial => Engine::Serial,
+        };
+        options.crypto = match self.crypto {
+            CryptoFlag::Auto => CryptoMode::Auto,
+            CryptoFlag::Portable => CryptoMode::Portable,
+            CryptoFlag::Library => CryptoMode::Library,
+        };
+        for name in &self.standard_plugin {
+            options.plugins = options.plugins.with_standard(name);
+        }
+        options
+    }
+}
