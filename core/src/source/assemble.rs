@@ -59,11 +59,19 @@ pub(super) fn copies(
 fn stray_warning(file: &SourceFile) -> Option<String> {
     let reason = match &file.content {
         Content::Unusable(why) => why,
+        Content::Archive(_) if !is_chaincode_package(&file.path) => {
+            "an archive inside another is not opened: unpack the outer one"
+        }
         Content::Empty if file.name().says_blocks() => "it is empty",
         Content::Unknown if file.name().says_blocks() => "it does not begin as a block does",
         _ => return None,
     };
     Some(format!("{}: {reason}", shown(&file.path)))
+}
+
+/// A peer's folder holds these, and each holds a further archive.
+fn is_chaincode_package(path: &Path) -> bool {
+    path.ends_with("code.tar.gz") || path.parent().is_some_and(|p| p.ends_with("chaincodes"))
 }
 
 /// The inner error says why the files are of no use.

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::shown;
+use super::{escaped, shown};
 
 /// How many reasons one message lists.
 const MAX_REASONS: usize = 5;
@@ -16,6 +16,10 @@ pub enum SourceError {
     Io { path: PathBuf, cause: io::Error },
     #[error("no readable blocks in {}{}", list_paths(paths), list_reasons(reasons))]
     NoBlocks { paths: Vec<PathBuf>, reasons: Vec<String> },
+    #[error("cannot read the archive {}: {}", shown(path), escaped(&cause.to_string()))]
+    Archive { path: PathBuf, cause: io::Error },
+    #[error("cannot unpack {} into a temporary file: {cause}", shown(path))]
+    Unpack { path: PathBuf, cause: io::Error },
     #[error("{} is a stream, and was read already", shown(path))]
     StreamUsed { path: PathBuf },
 }
@@ -38,6 +42,10 @@ impl SourceError {
             Self::NoBlocks { .. } => {
                 "name a peer's or an orderer's data folder, block files (blockfile_000000), \
                  blocks saved by `peer channel fetch`, or an archive of these"
+            }
+            Self::Archive { .. } => "copy the archive again, or unpack it and name the folder",
+            Self::Unpack { .. } => {
+                "set TMPDIR to a folder with room, or unpack the archive yourself"
             }
             Self::StreamUsed { .. } => "save the stream to a file, and name that file",
         };

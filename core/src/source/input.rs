@@ -2,7 +2,7 @@
 
 use std::io::{self, BufReader, Cursor, Read};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use super::compression::Compression;
 
@@ -23,7 +23,7 @@ pub(super) struct Input {
 
 struct Supply {
     reader: Box<dyn Read + Send>,
-    packed: Option<(Compression, Arc<AtomicU64>)>,
+    packed: Option<(Compression, Arc<Meter>)>,
     /// A file that grows is read up to where it first ended.
     ended: bool,
     fault: Option<String>,
@@ -37,8 +37,8 @@ impl Supply {
         }
         match ((&mut self.reader).take(count as u64).read_to_end(out), &self.packed) {
             (Ok(read), _) => self.ended = read < count,
-            // An error that is not the system's is the decoder's verdict on the bytes.
-            (Err(error), Some((format, _))) if error.raw_os_error().is_none() => {
+            // An error that did not come from the file is the decoder's verdict on its bytes.
+            (Err(error), Some((format, meter))) if !meter.has_failed.load(Ordering::Relaxed) => {
                 self.ended = true;
                 let format = format.name();
                 self.fault = Some(format!("the {format} data is cut short or corrupt ({error})"));
@@ -53,11 +53,11 @@ impl Input {
     pub fn new(mut reader: Box<dyn Read + Send>) -> io::Result<Self> {
         let mut ahead = Vec::new();
         (&mut reader).take(Compression::MAGIC_BYTES as u64).read_to_end(&mut ahead)?;
-        let packed = Compression::of(&ahead).map(|format| (format, Arc::<AtomicU64>::default()));
-        if let Some((format, count)) = &packed {
+        let packed = Compression::of(&ahead).map(|format| (format, Arc::<Meter>::default()));
+        if let Some((format, meter)) = &packed {
             let reader_from_start = Cursor::new(std::mem::take(&mut ahead)).chain(reader);
-            let counted = Counted { reader: reader_from_start, count: Arc::clone(count) };
-            reader = format.decoder(BufReader::with_capacity(PACKED_BUFFER_BYTES, counted))?;
+            let metered = Metered { reader: reader_from_start, meter: Arc::clone(meter) };
+            reader = format.decoder(BufReader::with_capacity(PACKED_BUFFER_BYTES, metered))?;
         }
         let supply = Supply { reader, packed, ended: false, fault: None };
         Ok(Self { supply, ahead, used: 0, offset: 0 })
@@ -75,7 +75,10 @@ impl Input {
 
     /// How far reading has come in the file as it is stored.
     pub fn stored_offset(&self) -> u64 {
-        self.supply.packed.as_ref().map_or(self.offset, |(_, count)| count.load(Ordering::Relaxed))
+        self.supply
+            .packed
+            .as_ref()
+            .map_or(self.offset, |(_, meter)| meter.bytes.load(Ordering::Relaxed))
     }
 
     pub fn is_compressed(&self) -> bool {
@@ -83,6 +86,11 @@ impl Input {
     }
 
     /// Why unpacking stopped before the true end, if it did.
+    pub fn fault(&self) -> Option<&str> {
+        self.supply.fault.as_deref()
+    }
+
+    /// The fault, for a caller that is to report it once.
     pub fn take_fault(&mut self) -> Option<String> {
         self.supply.fault.take()
     }
@@ -151,15 +159,23 @@ impl Input {
     }
 }
 
-struct Counted<R> {
-    reader: R,
-    count: Arc<AtomicU64>,
+/// What has happened underneath a decoder.
+#[derive(Default)]
+struct Meter {
+    bytes: AtomicU64,
+    has_failed: AtomicBool,
 }
 
-impl<R: Read> Read for Counted<R> {
+struct Metered<R> {
+    reader: R,
+    meter: Arc<Meter>,
+}
+
+impl<R: Read> Read for Metered<R> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let read = self.reader.read(out)?;
-        self.count.fetch_add(read as u64, Ordering::Relaxed);
-        Ok(read)
+        let result = self.reader.read(out);
+        self.meter.has_failed.store(result.is_err(), Ordering::Relaxed);
+        self.meter.bytes.fetch_add(*result.as_ref().unwrap_or(&0) as u64, Ordering::Relaxed);
+        result
     }
 }

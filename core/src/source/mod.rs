@@ -4,10 +4,12 @@
 //! copies of channels. `reader` then passes the blocks on as they lie: gaps, repeats and hashes are
 //! for the caller to judge.
 
+mod archive;
 mod assemble;
 mod block_files;
 mod compression;
 mod copy;
+mod disguise;
 mod error;
 mod file;
 mod input;
@@ -16,6 +18,7 @@ mod records;
 mod shape;
 mod singles;
 mod sniff;
+mod spool;
 mod stream;
 mod walk;
 
@@ -23,9 +26,11 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use archive::Bound;
 pub(crate) use copy::{ChainCopy, JoinedFrom, Layout};
 pub use error::SourceError;
 pub(crate) use reader::BlockReader;
+use walk::Listing;
 
 use crate::ledger::Block;
 
@@ -67,7 +72,14 @@ impl fmt::Display for Location {
 
 /// Finds every copy of every channel under `paths`. The path `-` is standard input.
 pub(crate) fn discover(paths: &[PathBuf]) -> Result<Discovery, SourceError> {
-    let walk::Listing { files, streams, mut skipped, .. } = walk::list(paths)?;
+    let mut listing = Listing::new(Bound::STANDARD);
+    paths.iter().try_for_each(|path| listing.add_argument(path))?;
+    conclude(listing, paths)
+}
+
+fn conclude(listing: Listing, paths: &[PathBuf]) -> Result<Discovery, SourceError> {
+    let Listing { mut files, streams, mut skipped, .. } = listing;
+    files.sort_by(|a, b| a.path.cmp(&b.path));
     let mut copies = assemble::copies(files, &mut skipped)?;
     copies.extend(streams);
     copies.sort_by(|a, b| (&a.channel, &a.path).cmp(&(&b.channel, &b.path)));

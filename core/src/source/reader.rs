@@ -74,6 +74,9 @@ impl BlockReader {
                         Err(what) => Item::Damage { at, what },
                     }
                 }
+                (Content::Unusable(why), _) if self.trail.last.is_some() => {
+                    self.trail.damage(at, why)
+                }
                 (Content::Unusable(why), _) => Item::Damage { at, what: why.clone() },
                 _ => {
                     let input = file.open().map_err(SourceError::io(&file.path))?;
@@ -119,8 +122,11 @@ impl fmt::Debug for BlockReader {
 
 /// The inner error says what is wrong with the file.
 fn read_single(file: &SourceFile) -> io::Result<Result<Block, String>> {
-    if let Content::Unusable(why) = &file.content {
-        return Ok(Err(why.clone()));
+    let advise = |cause: &str| format!("{cause}; fetch the block again, or remove the file");
+    match &file.content {
+        Content::Single(_) => {}
+        Content::Unusable(why) => return Ok(Err(why.clone())),
+        _ => return Ok(Err(advise("it does not begin as a block does"))),
     }
     let mut input = file.open()?;
     let bytes = input.take_rest(file.size_bytes as usize, MAX_BLOCK_BYTES + 1)?;
@@ -134,7 +140,7 @@ fn read_single(file: &SourceFile) -> io::Result<Result<Block, String>> {
     } else {
         Block::from_protobuf(bytes).map_err(|error| format!("it is not a whole block: {error}"))
     };
-    Ok(block.map_err(|cause| format!("{cause}; fetch the block again, or remove the file")))
+    Ok(block.map_err(|cause| advise(&cause)))
 }
 
 fn count_headers(block: &[u8]) -> usize {

@@ -313,3 +313,25 @@ fn wrong_length(prefix: Option<Prefix>, length: usize) -> String {
 fn without_trailing_zeros(bytes: &[u8]) -> &[u8] {
     &bytes[..bytes.iter().rposition(|&byte| byte != 0).map_or(0, |index| index + 1)]
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_that_look_like_many_long_records_take_linear_work() {
+        // Each decoy claims a megabyte of empty envelopes, and the zeros at the end supply them.
+        let mut decoy = vec![0x80, 0x80, 0x40, 1];
+        decoy.extend([HASH_BYTES as u8; 2 * (1 + HASH_BYTES)]);
+        put_varint(&mut decoy, 1 << 19);
+        let bytes = [decoy.repeat(2_000), vec![0; 1 << 20]].concat();
+        let size = bytes.len() as u64;
+
+        let input = Input::new(Box::new(io::Cursor::new(bytes))).unwrap();
+        let mut records = Records::new(input, Path::new("decoys").into(), true, Trail::default());
+        assert!(matches!(records.next_item(), Ok(Some(Item::Damage { .. }))));
+        while records.next_item().unwrap().is_some() {}
+        assert_eq!(records.input.offset(), size);
+        assert!((size..12 * size).contains(&records.effort.steps), "{}", records.effort.steps);
+    }
+}

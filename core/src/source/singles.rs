@@ -7,6 +7,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::assemble::Draft;
 use super::file::SourceFile;
@@ -162,12 +163,14 @@ fn copies(mut chain: Vec<Strand>, notes: &mut Vec<String>) -> Result<Vec<Draft>,
     for (&number, file) in chain.iter().flat_map(|strand| &strand.blocks) {
         variants.entry(number).or_default().push(file);
     }
-    // A file that has no rival needs no reading: its path stands for its bytes.
+    // A file that has no rival needs no reading. An archive may hold two under one name, so files
+    // are told apart by the address of their path, which clones share.
     let mut digests = HashMap::new();
     for file in variants.values().filter(|files| files.len() > 1).flatten() {
-        digests.insert(&*file.path, digest(file)?);
+        digests.insert(Arc::as_ptr(&file.path), digest(file)?);
     }
-    let identity = |file: &SourceFile| (start(file).number, digests.get(&*file.path).copied());
+    let identity =
+        |file: &SourceFile| (start(file).number, digests.get(&Arc::as_ptr(&file.path)).copied());
 
     let mut drafts = Vec::new();
     let mut used = HashSet::new();

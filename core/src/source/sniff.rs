@@ -2,15 +2,16 @@
 
 use std::io;
 
-use super::JoinedFrom;
+use super::archive::Format;
 use super::file::Name;
 use super::input::Input;
 use super::shape::{self, HASH_BYTES, MAX_VARINT_BYTES};
+use super::{JoinedFrom, disguise};
 use crate::ledger::proto::wire::{Reader, Value};
 use crate::ledger::proto::{BlockHeader, BootstrapInfo, ChannelHeader, Message};
 use crate::ledger::{BlockParts, Hash};
 
-const SNIFF_BYTES: usize = 4096;
+pub(super) const SNIFF_BYTES: usize = 4096;
 const MAX_CHANNEL_NAME_BYTES: usize = 249;
 /// The protobuf tags of fields 1 and 2 when they hold bytes or a message.
 const FIELD_1: u8 = 0x0a;
@@ -23,6 +24,7 @@ pub(super) enum Content {
     /// One block, as protobuf.
     Single(Start),
     Bootstrap(JoinedFrom),
+    Archive(Format),
     /// Blocks in a form that cannot be read, and what to tell the user.
     Unusable(String),
     Empty,
@@ -59,8 +61,13 @@ pub(super) fn sniff(input: &mut Input, name: &Name) -> io::Result<Content> {
     if let Some(content) = blocks(start) {
         return Ok(content);
     }
-    let is_empty = start.is_empty();
-    Ok(if is_empty && !input.is_compressed() { Content::Empty } else { Content::Unknown })
+    if let Some(format) = Format::of(start) {
+        return Ok(Content::Archive(format));
+    }
+    let otherwise = if start.is_empty() { Content::Empty } else { Content::Unknown };
+    let why = disguise::explain(start, name);
+    let fault = input.fault().filter(|_| name.says_blocks()).map(str::to_owned);
+    Ok(why.or(fault).map_or(otherwise, Content::Unusable))
 }
 
 pub(super) fn blocks(start: &[u8]) -> Option<Content> {

@@ -5,31 +5,30 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::file::{Name, SourceFile, folder_of};
+use super::archive::{Bound, Failure, Format, Unpacker};
+use super::file::{Name, Place, SourceFile, folder_of};
 use super::input::Input;
 use super::sniff::{Content, sniff};
+use super::spool::Spool;
 use super::{ChainCopy, SourceError, shown, stream};
 
-#[derive(Default)]
 pub(super) struct Listing {
     pub files: Vec<SourceFile>,
     pub streams: Vec<ChainCopy>,
     pub skipped: Vec<String>,
     /// Real paths, so that neither a link nor a repeated argument leads anywhere twice.
     visited: HashSet<PathBuf>,
-}
-
-pub(super) fn list(paths: &[PathBuf]) -> Result<Listing, SourceError> {
-    let mut listing = Listing::default();
-    for path in paths {
-        listing.add_argument(path)?;
-    }
-    listing.files.sort_by(|a, b| a.path.cmp(&b.path));
-    Ok(listing)
+    spool: Spool,
+    bound: Bound,
 }
 
 impl Listing {
-    fn add_argument(&mut self, path: &Path) -> Result<(), SourceError> {
+    pub fn new(bound: Bound) -> Self {
+        let (files, streams, skipped, visited, spool) = Default::default();
+        Self { files, streams, skipped, visited, spool, bound }
+    }
+
+    pub fn add_argument(&mut self, path: &Path) -> Result<(), SourceError> {
         if path == Path::new("-") {
             return self.add_stream(path, Box::new(io::stdin()));
         }
@@ -49,12 +48,22 @@ impl Listing {
         path: &Path,
         reader: Box<dyn Read + Send>,
     ) -> Result<(), SourceError> {
-        if self.visited.insert(path.to_owned()) {
-            let input = Input::new(reader).map_err(SourceError::io(path))?;
-            match stream::open(path, input)? {
+        if !self.visited.insert(path.to_owned()) {
+            return Ok(());
+        }
+        let mut input = Input::new(reader).map_err(SourceError::io(path))?;
+        match sniff(&mut input, &Name::of(path)).map_err(SourceError::io(path))? {
+            Content::Archive(format) => self.unpack(path, |unpacker| match format {
+                Format::Tar => unpacker.streamed_tar(input),
+                Format::Zip => Err(io::Error::other("a zip archive cannot be streamed").into()),
+            })?,
+            Content::Single(_) | Content::Unusable(_) => {
+                self.unpack(path, |unpacker| unpacker.lone_file(input))?;
+            }
+            _ => match stream::open(path, input)? {
                 Ok(copy) => self.streams.push(copy),
                 Err(reason) => self.skipped.push(reason),
-            }
+            },
         }
         Ok(())
     }
@@ -70,7 +79,15 @@ impl Listing {
         // Links last, so that a folder is known by its own name.
         entries.sort_by_cached_key(|path| (path.is_symlink(), path.clone()));
         for path in entries {
+            let listed = self.files.len();
             match self.add_entry(&path, &real_folder) {
+                // Once a broken archive has shown blocks, going on would pass off a part as the whole.
+                Err(error @ SourceError::Archive { .. })
+                    if self.files[listed..].iter().all(|file| file.start().is_none()) =>
+                {
+                    self.files.truncate(listed);
+                    self.skipped.push(error.to_string());
+                }
                 Err(SourceError::Io { path: failed, cause })
                     if failed == path && !Name::of(&path).says_blocks() =>
                 {
@@ -100,11 +117,35 @@ impl Listing {
         if !self.visited.insert(real_folder.join(path.file_name().unwrap_or_default())) {
             return Ok(());
         }
-        let mut file =
-            SourceFile { path: path.into(), size_bytes: size, content: Content::Unknown };
-        let content = file.open().and_then(|mut input| sniff(&mut input, &file.name()));
-        file.content = content.map_err(SourceError::io(path))?;
-        self.files.push(file);
-        Ok(())
+        let file = SourceFile::sniffed(path, size, Place::Disk).map_err(SourceError::io(path))?;
+        let Content::Archive(format) = file.content else {
+            self.files.push(file);
+            return Ok(());
+        };
+        self.unpack(path, |unpacker| {
+            let input = file.open()?;
+            match (format, input.is_compressed()) {
+                (Format::Tar, false) => unpacker.plain_tar(),
+                (Format::Tar, true) => unpacker.streamed_tar(input),
+                (Format::Zip, false) => unpacker.zip(),
+                (Format::Zip, true) => Err(io::Error::other("it is compressed twice").into()),
+            }
+        })
+    }
+
+    fn unpack(
+        &mut self,
+        archive: &Path,
+        read: impl FnOnce(&mut Unpacker) -> Result<(), Failure>,
+    ) -> Result<(), SourceError> {
+        let mut unpacker =
+            Unpacker { archive, spool: &mut self.spool, bound: self.bound, files: Vec::new() };
+        let outcome = read(&mut unpacker);
+        self.files.append(&mut unpacker.files);
+        let path = archive.to_owned();
+        outcome.map_err(|failure| match failure {
+            Failure::Archive(cause) => SourceError::Archive { path, cause },
+            Failure::Spool(cause) => SourceError::Unpack { path, cause },
+        })
     }
 }

@@ -1,3 +1,8 @@
+mod archives;
+mod build;
+mod damage;
+mod folders;
+mod mistakes;
 mod real;
 
 use std::path::{Path, PathBuf};
@@ -46,4 +51,20 @@ fn survey(path: &Path) -> Vec<String> {
 
 fn refusal(path: &Path) -> String {
     discover(&[PathBuf::from(path)]).unwrap_err().to_string()
+}
+
+/// Discovers bytes as if they came on standard input.
+fn piped(bytes: &[u8]) -> Result<Discovery, SourceError> {
+    let mut listing = Listing::new(Bound::STANDARD);
+    listing.add_stream(Path::new("-"), Box::new(std::io::Cursor::new(bytes.to_vec())))?;
+    conclude(listing, &["-".into()])
+}
+
+/// What the first report of damage or of a torn tail says.
+fn complaint(items: Vec<Item>) -> String {
+    let what = |item| match item {
+        Item::Block(..) => None,
+        Item::Damage { what, .. } | Item::TornTail { what, .. } => Some(what),
+    };
+    items.into_iter().find_map(what).expect("there is a complaint")
 }
