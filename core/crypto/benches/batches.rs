@@ -7,6 +7,10 @@ use std::hint::black_box;
 use cpu_time::ThreadTime;
 use fabreplay_crypto::*;
 
+/// The program's allocator. It asks for huge pages, which makes tables cheaper to build and read.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const MODES: [Mode; 3] = [Mode::Library, Mode::Portable, Mode::Auto];
 const BUDGET_BYTES: usize = 256 << 20;
 const BATCH: usize = 2000;

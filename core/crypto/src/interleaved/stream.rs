@@ -19,12 +19,11 @@ pub(super) fn sha256_each(cpu: ShaNi, messages: &[&[&[u8]]]) -> Vec<[u8; 32]> {
         order.into_iter().map(|(index, bytes)| Stream::new(index, messages[index], bytes));
     let mut digests = vec![[0; 32]; messages.len()];
     let mut running = Vec::new();
-    run::<STREAMS>(cpu, &mut running, &mut waiting, &mut digests);
+    run::<4>(cpu, &mut running, &mut waiting, &mut digests);
     run::<2>(cpu, &mut running, &mut waiting, &mut digests);
     run::<1>(cpu, &mut running, &mut waiting, &mut digests);
     digests
 }
-const STREAMS: usize = 3;
 
 /// Hashes `N` streams in step for as long as there are that many.
 fn run<'a, const N: usize>(

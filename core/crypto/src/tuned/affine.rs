@@ -5,7 +5,7 @@ use super::residue::{Coordinate, Words};
 
 /// How many vectors of additions share an inversion: enough to hide its cost, and few enough
 /// that their operands stay in the second-level cache.
-pub(super) const VECTORS_PER_INVERSION: usize = 192;
+pub(super) const VECTORS_PER_INVERSION: usize = 256;
 
 /// A point in a back end's encoding. It fills one cache line.
 #[derive(Clone, Copy, Default)]
@@ -20,6 +20,12 @@ pub(super) struct Entry {
 pub(super) struct Terms<'a> {
     pub entries: [&'a Entry; LANES],
     pub negate: [bool; LANES],
+}
+
+impl Terms<'_> {
+    pub fn prefetch(&self, field: impl Field) {
+        self.entries.iter().for_each(|entry| field.prefetch(&entry.x));
+    }
 }
 
 /// A point in each lane.
@@ -72,7 +78,7 @@ impl<F: Field> Adder<F> {
         let (mut reciprocal, mut slope) = (F::ZERO, F::ZERO);
         for (i, (sum, addend)) in sums.iter_mut().zip(addends).enumerate().rev() {
             if let Some(terms) = upcoming.next() {
-                terms.entries.iter().for_each(|entry| field.prefetch(&entry.x));
+                terms.prefetch(field);
             }
             let [before, inverse] = self.neighbours(i);
             field.mul(&mut reciprocal, inverse, before);

@@ -9,6 +9,7 @@ mod avx2;
 mod backend;
 mod cache;
 mod field;
+mod inverse;
 mod point;
 mod portable;
 mod residue;

@@ -23,7 +23,9 @@ impl Field for Portable {
     }
 
     fn load(self, out: &mut Vector, stored: [&Words; LANES]) {
-        *out = stored.map(|&words| Self::decode(words));
+        for lane in 0..LANES {
+            out[lane] = Self::decode(*stored[lane]);
+        }
     }
 
     fn load_signed(self, out: &mut Vector, stored: [&Words; LANES], negate: [bool; LANES]) {

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::{Add, Mul, Neg, Sub};
 
-use p256::elliptic_curve::bigint::{Odd, U256};
+use super::inverse::invert;
 
 /// An integer below 2^256, least significant word first.
 pub(super) type Words = [u64; 4];
@@ -19,6 +19,8 @@ pub(super) trait Modulus: Copy + Eq {
     const VALUE: Words;
     /// 2^512 modulo the value.
     const RADIX_SQUARED: Words;
+    /// -1 divided by the value, modulo 2^64.
+    const NEGATED_INVERSE: u64;
 
     /// Adds the multiple of the modulus that clears the lowest word, and drops that word.
     fn shift_out_word(words: Words) -> Words;
@@ -30,6 +32,7 @@ pub(super) struct Prime;
 impl Modulus for Prime {
     const VALUE: Words = [u64::MAX, 0xffff_ffff, 0, 0xffff_ffff_0000_0001];
     const RADIX_SQUARED: Words = [3, 0xffff_fffb_ffff_ffff, 0xffff_ffff_ffff_fffe, 0x4_ffff_fffd];
+    const NEGATED_INVERSE: u64 = 1;
 
     /// The prime is -1 modulo 2^96, so the multiplier is the lowest word itself.
     #[inline(always)]
@@ -51,11 +54,11 @@ impl Modulus for Order {
         0x2845_b239_2b6b_ec59,
         0x66e1_2d94_f3d9_5620,
     ];
+    const NEGATED_INVERSE: u64 = 0xccd1_c8aa_ee00_bc4f;
 
     #[inline(always)]
     fn shift_out_word(words: Words) -> Words {
-        const NEGATED_INVERSE: u64 = 0xccd1_c8aa_ee00_bc4f;
-        let multiplier = words[0].wrapping_mul(NEGATED_INVERSE);
+        let multiplier = words[0].wrapping_mul(Self::NEGATED_INVERSE);
         let ([_, a, b, c], top) = multiply_add(Self::VALUE, multiplier, words);
         [a, b, c, top]
     }
@@ -131,10 +134,11 @@ impl<M: Modulus> Residue<M> {
     }
 
     fn invert(self) -> Option<Self> {
-        let integer = |words| U256::from_be_slice(&to_be_bytes(words));
-        let modulus = Odd::new(integer(M::VALUE)).expect("both moduli are odd");
-        let inverse = integer(self.value()).invert_odd_mod_vartime(&modulus).into_option()?;
-        from_be_bytes(&inverse.to_be_bytes()).map(Self::new)
+        (self != Self::ZERO).then(|| {
+            let inverse = Self::new(invert::<M>(self.value()));
+            assert!(inverse * self == Self::ONE, "an inversion went wrong");
+            inverse
+        })
     }
 
     /// Divides by 2^256 a double-width number whose high half is below the modulus.

@@ -5,8 +5,11 @@ use super::field::{Field, LANES};
 use super::residue::Words;
 use super::table::Multiple;
 
-/// How many sums advance together. Their digits must share the cache with the points.
-const SUMS_PER_CHUNK: usize = VECTORS_PER_INVERSION * LANES / 3;
+/// How many sums advance together: few enough that each pass takes four rows of them.
+const SUMS_PER_CHUNK: usize = VECTORS_PER_INVERSION * LANES / 4;
+
+/// How many vectors ahead of their loading the entries are asked for.
+const LOAD_LOOKAHEAD: usize = 6;
 
 /// For each i, the x coordinate of the sum of `column[i]` over all columns.
 ///
@@ -70,15 +73,22 @@ fn add_rows<F: Field>(
             return exact;
         }
         points.resize(points.len().max(rows * width), Points::BLANK);
-        for (point, terms) in points[kept * width..].iter_mut().zip(&upcoming) {
+        for (i, (point, terms)) in points[kept * width..].iter_mut().zip(&upcoming).enumerate() {
+            if let Some(later) = upcoming.get(i + LOAD_LOOKAHEAD) {
+                later.prefetch(field);
+            }
             point.load(field, terms);
         }
     }
 }
 
-/// Spare lanes repeat the last multiple.
+/// Spare lanes repeat the first multiple.
+#[inline]
 fn terms<'a>(multiples: &[Multiple<'a>], row: usize) -> Terms<'a> {
-    let lanes: [_; LANES] =
-        std::array::from_fn(|lane| multiples[lane.min(multiples.len() - 1)].term(row));
-    Terms { entries: lanes.map(|(entry, _)| entry), negate: lanes.map(|(_, negate)| negate) }
+    let (entry, negate) = multiples[0].term(row);
+    let mut terms = Terms { entries: [entry; LANES], negate: [negate; LANES] };
+    for (lane, multiple) in multiples.iter().enumerate().take(LANES).skip(1) {
+        (terms.entries[lane], terms.negate[lane]) = multiple.term(row);
+    }
+    terms
 }

@@ -5,7 +5,7 @@ use super::field::{Field, LANES};
 use super::point::Point;
 use super::residue::{Modulus, Order, Words, select, subtract_words};
 
-/// How many bits of a scalar one row of a table covers, from 2 to 16.
+/// How many bits of a scalar one row of a table covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Window(pub usize);
 

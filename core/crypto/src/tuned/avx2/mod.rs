@@ -9,6 +9,7 @@
 #[cfg(test)]
 mod tests;
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 
 use super::field::{Field, LANES};
@@ -125,13 +126,36 @@ macro_rules! unroll {
     };
 }
 
-/// Column `k` of the schoolbook product of `a` and `b`.
+/// `sum + a * b`, in that order. Left free to regroup a long sum, the compiler does all the
+/// multiplications first and runs out of registers.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn add_product(sum: __m256i, a: __m256i, b: __m256i) -> __m256i {
+    let mut sum = _mm256_add_epi64(sum, _mm256_mul_epu32(a, b));
+    // SAFETY: the assembly is only a comment.
+    unsafe { asm!("/* {} */", inout(ymm_reg) sum, options(nomem, nostack, preserves_flags)) };
+    sum
+}
+
+/// The same reference, but one that the compiler must read afresh. A multiplication takes an
+/// operand from memory for nothing, whereas keeping it in a register pushes another out.
+#[inline]
+fn afresh(limbs: &Limbs) -> &Limbs {
+    let mut pointer = std::ptr::from_ref(limbs);
+    // SAFETY: the assembly is only a comment, so the pointer is still that of the reference.
+    unsafe {
+        asm!("/* {} */", inout(reg) pointer, options(readonly, nostack, preserves_flags));
+        &*pointer
+    }
+}
+
+/// Column `k` of the schoolbook product of `a`, which stays in memory, and `b`.
 macro_rules! product_column {
     ($a:ident, $b:ident, $k:ident) => {{
-        let mut sum = _mm256_setzero_si256();
+        let (mut sum, a) = (_mm256_setzero_si256(), afresh($a));
         unroll!(i in [0 1 2 3 4 5 6 7 8] {
             if let Some(&other) = $b.get($k.wrapping_sub(i)) {
-                sum = _mm256_add_epi64(sum, _mm256_mul_epu32($a[i], other));
+                sum = add_product(sum, a[i], other);
             }
         });
         sum
@@ -185,7 +209,7 @@ macro_rules! montgomery_reduce {
 fn add_reduction(mut sum: __m256i, multipliers: &Limbs, k: usize) -> __m256i {
     for (limb, value) in [(8, 0xff_ffff), (7, 0xff << 21), (6, 1 << 18), (3, 1 << 9)] {
         if let Some(&multiplier) = multipliers.get(k.wrapping_sub(limb)) {
-            sum = _mm256_add_epi64(sum, _mm256_mul_epu32(multiplier, _mm256_set1_epi64x(value)));
+            sum = add_product(sum, multiplier, _mm256_set1_epi64x(value));
         }
     }
     sum
@@ -226,7 +250,8 @@ const FOUR_PRIMES: Limbs = padded_prime(4, 3);
 
 #[target_feature(enable = "avx2")]
 fn mul(out: &mut Limbs, a: &Limbs, b: &Limbs) {
-    montgomery_reduce!(out, |k| product_column!(a, b, k), None);
+    let factor = *b;
+    montgomery_reduce!(out, |k| product_column!(a, factor, k), None);
 }
 
 #[target_feature(enable = "avx2")]
@@ -253,7 +278,7 @@ fn square_minus(out: &mut Limbs, a: &Limbs, b: &Limbs) {
                 let j = k.wrapping_sub(i);
                 if (i..LIMBS).contains(&j) {
                     let factor = if i == j { a[i] } else { doubled[i] };
-                    sum = _mm256_add_epi64(sum, _mm256_mul_epu32(factor, a[j]));
+                    sum = add_product(sum, factor, a[j]);
                 }
             });
             sum

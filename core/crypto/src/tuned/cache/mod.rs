@@ -21,7 +21,7 @@ type Rung = (Window, u64);
 
 /// A key climbs when its uses so far would have repaid about half of the wider table.
 const KEY_LADDER: [Rung; 4] =
-    [(Window(4), 3), (Window(7), 64), (Window(10), 800), (Window(13), 40_000)];
+    [(Window(3), 3), (Window(7), 48), (Window(10), 800), (Window(13), 40_000)];
 const NARROWEST: Window = KEY_LADDER[0].0;
 
 /// The generator serves every signature, so its early uses promise more than a key's.

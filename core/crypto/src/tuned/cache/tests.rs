@@ -23,8 +23,8 @@ fn assert_books_balance(cache: &Cache, budget_bytes: usize) {
 #[test]
 fn tables_widen_with_use() {
     let (cache, key) = (Cache::new(AMPLE_BYTES), key(0));
-    let widths = [2, 1, 60, 1, 735, 1, 40_000].map(|uses| width(&cache, &key, uses));
-    assert_eq!(widths, [None, Some(4), Some(4), Some(7), Some(7), Some(10), Some(13)]);
+    let widths = [2, 1, 44, 1, 751, 1, 40_000].map(|uses| width(&cache, &key, uses));
+    assert_eq!(widths, [None, Some(3), Some(3), Some(7), Some(7), Some(10), Some(13)]);
     let widths = [1, 499, 500].map(|uses| cache.generator(&*fastest(), uses).window().0);
     assert_eq!(widths, [8, 10, 13]);
     assert_books_balance(&cache, AMPLE_BYTES);
@@ -41,11 +41,11 @@ fn with_no_budget_only_the_generator_has_a_table() {
 fn a_full_cache_refuses_an_equal_and_admits_a_far_busier_key() {
     let budget_bytes = 2 * NARROWEST.table_bytes();
     let (cache, [busy, quiet, late]) = (Cache::new(budget_bytes), [0, 1, 2].map(key));
-    assert_eq!(width(&cache, &busy, 1000), Some(4));
-    assert_eq!(width(&cache, &quiet, 100), Some(4));
+    assert_eq!(width(&cache, &busy, 1000), Some(3));
+    assert_eq!(width(&cache, &quiet, 100), Some(3));
     assert_eq!(width(&cache, &late, 400), None);
-    assert_eq!(width(&cache, &late, 1), Some(4));
-    assert_eq!([&busy, &quiet].map(|key| width(&cache, key, 1)), [Some(4), None]);
+    assert_eq!(width(&cache, &late, 1), Some(3));
+    assert_eq!([&busy, &quiet].map(|key| width(&cache, key, 1)), [Some(3), None]);
     assert_books_balance(&cache, budget_bytes);
 }
 
@@ -64,7 +64,7 @@ fn an_idle_key_is_forgotten() {
 #[test]
 fn keys_seen_once_do_not_pile_up() {
     let (cache, busy) = (Cache::new(1 << 20), key(0));
-    assert_eq!(width(&cache, &busy, 3), Some(4));
+    assert_eq!(width(&cache, &busy, 3), Some(3));
     for number in 0..10 * MIN_COUNTED_KEYS {
         let stranger = PublicKey::new(KeyKind::P256, &number.to_be_bytes());
         assert_eq!(width(&cache, &stranger, 1), None);
@@ -81,7 +81,7 @@ fn a_build_by_another_thread_is_not_waited_for() {
     for key in [&known, &new] {
         assert_eq!(cache.state.lock().count(key, 1000), Some(Window(10)));
     }
-    assert_eq!([&known, &new].map(|key| width(&cache, key, 1000)), [Some(7), Some(4)]);
+    assert_eq!([&known, &new].map(|key| width(&cache, key, 1000)), [Some(7), Some(3)]);
     assert_eq!(width(&cache, &new, 1), None);
 }
 

@@ -20,7 +20,7 @@ use crate::{KeyKind, PublicKey, sha256};
 const G: ProjectivePoint = ProjectivePoint::GENERATOR;
 
 /// Every window that the cache uses.
-const WINDOWS: [Window; 6] = [Window(4), Window(7), Window(8), Window(10), Window(13), Window(16)];
+const WINDOWS: [Window; 6] = [Window(3), Window(7), Window(8), Window(10), Window(13), Window(16)];
 
 fn random(seed: usize) -> Scalar {
     Scalar::reduce(&U256::from_be_slice(&sha256(&[&(seed as u64).to_be_bytes()])))
@@ -126,7 +126,7 @@ fn batches_of_every_shape_are_decided() {
     for backend in backends() {
         let generator = backend.build_table(Point::generator(), Window(10));
         let key = table(&*backend, key, Window(7));
-        for count in (0..40).chain([63, 127, 129, 191, 193, 255, 256, 257, 383, 385, 513, 1030]) {
+        for count in (0..40).chain([63, 127, 129, 171, 255, 256, 257, 511, 513, 1030]) {
             let batch: Vec<_> = cases.iter().copied().cycle().take(count).collect();
             let found = outcomes(&*backend, &generator, &key, &batch);
             assert!(found.iter().eq(expected.iter().cycle().take(count)), "{count}");
