@@ -5,9 +5,34 @@ use x509_parser::asn1_rs::{Any, Class, FromDer, Tag};
 use x509_parser::certificate::TbsCertificate;
 use x509_parser::x509::{X509Name, X509Version};
 
+use super::der::Shape::{
+    self, Anything, Boolean, Each, Fields, Identifier, Natural, Optional, Tagged, Time,
+};
+use super::der::{CONSTRUCTED, OCTET_STRING, PRIMITIVE, SEQUENCE, SET, take, take_natural};
 use super::extensions::Extensions;
 use super::pem;
-use super::signed::{SEQUENCE, SignedDer, take, take_natural};
+use super::signed::SignedDer;
+
+const VERSION: u8 = CONSTRUCTED;
+const ALGORITHM: Shape = Fields(SEQUENCE, &[Identifier, Optional(&Anything)]);
+const NAME: Shape = Each(SEQUENCE, &Each(SET, &Fields(SEQUENCE, &[Identifier, Anything])));
+const EXTENSION: Shape = Fields(SEQUENCE, &[Identifier, Optional(&Boolean), Tagged(OCTET_STRING)]);
+/// `TBSCertificate` of RFC 5280, section 4.1.
+const SIGNED_PART: Shape = Fields(
+    SEQUENCE,
+    &[
+        Optional(&Fields(VERSION, &[Natural])),
+        Natural,
+        ALGORITHM,
+        NAME,
+        Fields(SEQUENCE, &[Time, Time]),
+        NAME,
+        Tagged(SEQUENCE),
+        Optional(&Tagged(PRIMITIVE + 1)),
+        Optional(&Tagged(PRIMITIVE + 2)),
+        Optional(&Fields(CONSTRUCTED + 3, &[Each(SEQUENCE, &EXTENSION)])),
+    ],
+);
 
 #[derive(Clone, Debug)]
 pub(in crate::channel) struct Certificate {
@@ -33,7 +58,7 @@ impl Certificate {
     /// Reads the first PEM block, whatever its label.
     pub fn from_pem(text: &[u8]) -> Option<Self> {
         let (_, der) = pem::first_block(text)?;
-        let signed = SignedDer::parse(&der)?;
+        let signed = SignedDer::parse(&der).filter(|signed| SIGNED_PART.fits(&signed.content))?;
         let (serial, declared_algorithm) = serial_and_algorithm(&signed.content)?;
         let (_, fields) = TbsCertificate::from_der(&signed.content).ok()?;
         if declared_algorithm != signed.algorithm_fields || fields.version.0 > X509Version::V3.0 {
@@ -80,7 +105,6 @@ impl Certificate {
 }
 
 fn serial_and_algorithm(mut signed_part: &[u8]) -> Option<(&[u8], &[u8])> {
-    const VERSION: u8 = 0xa0;
     let mut fields = take(&mut signed_part, SEQUENCE)?;
     take(&mut fields, VERSION);
     Some((take_natural(&mut fields)?, take(&mut fields, SEQUENCE)?))

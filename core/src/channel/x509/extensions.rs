@@ -4,27 +4,52 @@ use std::collections::BTreeSet;
 
 use x509_parser::extensions::{ParsedExtension, X509Extension};
 
+use super::der::Shape::{
+    self, Anything, Bits, Boolean, Each, Fields, Identifier, Natural, Optional, Tagged,
+};
+use super::der::{CONSTRUCTED, OCTET_STRING, PRIMITIVE, SEQUENCE, take};
 use super::names::{AlternativeNames, NameConstraints};
 use super::policies::PolicyRules;
-use super::signed::{SEQUENCE, take};
 
 const SUBJECT_KEY_ID: &str = "2.5.29.14";
-const AUTHORITY_KEY_ID: &str = "2.5.29.35";
-const AUTHORITY_INFORMATION: &str = "1.3.6.1.5.5.7.1.1";
+const KEY_USAGE: &str = "2.5.29.15";
+const ALTERNATIVE_NAMES: &str = "2.5.29.17";
+const BASIC_CONSTRAINTS: &str = "2.5.29.19";
+const NAME_CONSTRAINTS: &str = "2.5.29.30";
 const DISTRIBUTION_POINTS: &str = "2.5.29.31";
-/// Key usage, alternative names, basic and name constraints, policies, their mappings and
-/// constraints, extended key usage, and the inhibition of `anyPolicy`.
-const INTERPRETED: [&str; 9] = [
-    "2.5.29.15",
-    "2.5.29.17",
-    "2.5.29.19",
-    "2.5.29.30",
-    "2.5.29.32",
-    "2.5.29.33",
-    "2.5.29.36",
-    "2.5.29.37",
-    "2.5.29.54",
-];
+const POLICIES: &str = "2.5.29.32";
+const POLICY_MAPPINGS: &str = "2.5.29.33";
+const AUTHORITY_KEY_ID: &str = "2.5.29.35";
+const POLICY_CONSTRAINTS: &str = "2.5.29.36";
+const EXTENDED_KEY_USAGE: &str = "2.5.29.37";
+const INHIBIT_ANY_POLICY: &str = "2.5.29.54";
+const AUTHORITY_INFORMATION: &str = "1.3.6.1.5.5.7.1.1";
+
+/// As much of an extension's value as Go reads, or `None` if Go does not know the extension.
+fn shape_of(id: &str) -> Option<Shape> {
+    const URI: Shape = Optional(&Tagged(PRIMITIVE + 6));
+    const SUBTREE: Shape = Fields(SEQUENCE, &[Anything]);
+    const POINT_NAME: Shape = Fields(CONSTRUCTED, &[Fields(CONSTRUCTED, &[URI])]);
+    Some(match id {
+        SUBJECT_KEY_ID => Tagged(OCTET_STRING),
+        KEY_USAGE => Bits,
+        ALTERNATIVE_NAMES => Each(SEQUENCE, &Anything),
+        BASIC_CONSTRAINTS => Fields(SEQUENCE, &[Optional(&Boolean), Optional(&Natural)]),
+        NAME_CONSTRAINTS => Fields(
+            SEQUENCE,
+            &[Optional(&Each(CONSTRUCTED, &SUBTREE)), Optional(&Each(CONSTRUCTED + 1, &SUBTREE))],
+        ),
+        DISTRIBUTION_POINTS => Each(SEQUENCE, &Fields(SEQUENCE, &[Optional(&POINT_NAME)])),
+        POLICIES => Each(SEQUENCE, &Fields(SEQUENCE, &[Identifier])),
+        POLICY_MAPPINGS => Each(SEQUENCE, &Fields(SEQUENCE, &[Identifier, Identifier])),
+        AUTHORITY_KEY_ID => Fields(SEQUENCE, &[Optional(&Tagged(PRIMITIVE))]),
+        POLICY_CONSTRAINTS => Tagged(SEQUENCE),
+        EXTENDED_KEY_USAGE => Each(SEQUENCE, &Identifier),
+        INHIBIT_ANY_POLICY => Natural,
+        AUTHORITY_INFORMATION => Each(SEQUENCE, &Fields(SEQUENCE, &[Identifier, URI])),
+        _ => return None,
+    })
+}
 
 #[derive(Clone, Debug, Default)]
 pub(in crate::channel) struct Extensions {
@@ -47,17 +72,17 @@ impl Extensions {
         let mut seen = BTreeSet::new();
         for extension in list {
             seen.insert(extension.oid.as_bytes()).then_some(())?;
-            let understood = match extension.oid.to_id_string().as_str() {
-                SUBJECT_KEY_ID | AUTHORITY_KEY_ID | AUTHORITY_INFORMATION if extension.critical => {
+            let id = extension.oid.to_id_string();
+            let understood = match (id.as_str(), shape_of(&id)) {
+                (_, None) => false,
+                (_, Some(shape)) if !shape.fits(extension.value) => return None,
+                (SUBJECT_KEY_ID | AUTHORITY_KEY_ID | AUTHORITY_INFORMATION, _)
+                    if extension.critical =>
+                {
                     return None;
                 }
-                AUTHORITY_KEY_ID | AUTHORITY_INFORMATION | DISTRIBUTION_POINTS => {
-                    take(&mut &*extension.value, SEQUENCE).map(|_| true)?
-                }
-                id if id == SUBJECT_KEY_ID || INTERPRETED.contains(&id) => {
-                    extensions.interpret(extension)?
-                }
-                _ => false,
+                (AUTHORITY_KEY_ID | AUTHORITY_INFORMATION | DISTRIBUTION_POINTS, _) => true,
+                _ => extensions.interpret(extension)?,
             };
             extensions.has_unknown_critical |= extension.critical && !understood;
         }

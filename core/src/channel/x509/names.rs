@@ -31,9 +31,7 @@ impl Name {
     fn is_well_formed(&self) -> bool {
         match self {
             Self::Address(bytes) => matches!(bytes.len(), 4 | 16),
-            Self::Uri(uri) => {
-                !uri.bytes().any(|byte| byte.is_ascii_control()) && is_domain(uri_authority(uri))
-            }
+            Self::Uri(uri) => is_uri(uri),
             Self::Dns(_) | Self::Email(_) => true,
         }
     }
@@ -175,6 +173,21 @@ fn is_under(domain: &str, suffix: &str) -> bool {
 fn could_stand_for(pattern: &str, domain: &str) -> bool {
     let parents = pattern.split_once('.').zip(domain.split_once('.'));
     pattern.starts_with('*') && parents.is_some_and(|((_, a), (_, b))| a.eq_ignore_ascii_case(b))
+}
+
+/// Go's checks on a URI's scheme and host. It also checks escapes and ports, which this does not.
+fn is_uri(text: &str) -> bool {
+    let has_only = |text: &str, marks: &str| {
+        text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+    };
+    let scheme = text.split(['/', '?', '#']).next().and_then(|front| front.split_once(':'));
+    let is_scheme =
+        |(scheme, _): (&str, _)| scheme.starts_with(char::is_alphabetic) && has_only(scheme, "+-.");
+    let authority = uri_authority(text);
+    !text.contains(char::is_control)
+        && scheme.is_none_or(is_scheme)
+        && is_domain(authority)
+        && has_only(authority, "!\"$%&'()*+,-.:;<=>[]_~")
 }
 
 /// A URI's host and port, or nothing.

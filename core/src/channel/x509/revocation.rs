@@ -6,7 +6,8 @@ use x509_parser::asn1_rs::FromDer;
 use x509_parser::extensions::ParsedExtension;
 use x509_parser::revocation_list::TbsCertList;
 
-use super::signed::{Algorithm, INTEGER, SEQUENCE, SignedDer, take, take_natural};
+use super::der::{INTEGER, SEQUENCE, take, take_natural};
+use super::signed::{Algorithm, SignedDer};
 use super::{Certificate, pem};
 use crate::ledger::der_element;
 

@@ -5,24 +5,8 @@ use x509_parser::asn1_rs::{Any, FromDer};
 use x509_parser::signature_algorithm::RsaSsaPssParams;
 use x509_parser::x509::AlgorithmIdentifier;
 
+use super::der::{BIT_STRING, SEQUENCE, take, take_bits};
 use crate::ledger::der_element;
-
-pub(super) const INTEGER: u8 = 0x02;
-pub(super) const SEQUENCE: u8 = 0x30;
-const BIT_STRING: u8 = 0x03;
-
-/// The content of the next element, which must have this tag and a minimal length.
-pub(super) fn take<'a>(input: &mut &'a [u8], tag: u8) -> Option<&'a [u8]> {
-    let content = Any::from_der(input).ok()?.1.data;
-    *input = input.strip_prefix(&der_element(tag, content)[..])?;
-    Some(content)
-}
-
-/// The content of the next element, if it is a minimal integer and not negative.
-pub(super) fn take_natural<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
-    take(input, INTEGER)
-        .filter(|digits| !matches!(digits, [] | [0x80..=0xff, ..] | [0, 0..=0x7f, ..]))
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Algorithm {
@@ -93,7 +77,7 @@ impl SignedDer {
         let content = der_element(SEQUENCE, take(&mut fields, SEQUENCE)?);
         let algorithm = Algorithm::of(&AlgorithmIdentifier::from_der(fields).ok()?.1);
         let algorithm_fields = take(&mut fields, SEQUENCE)?.to_vec();
-        let signature = right_aligned(take(&mut fields, BIT_STRING)?)?;
+        let signature = take_bits(&mut fields)?;
         Some(Self { content, algorithm_fields, algorithm, signature })
     }
 
@@ -107,16 +91,4 @@ impl SignedDer {
         let Algorithm::Checkable(scheme) = self.algorithm else { return false };
         verify_certificate(key, scheme, &self.content, &self.signature)
     }
-}
-
-/// A bit string's bytes, shifted right over its unused bits, which must be zero.
-fn right_aligned(bit_string: &[u8]) -> Option<Vec<u8>> {
-    let (&unused, bytes) = bit_string.split_first().filter(|&(&unused, _)| unused < 8)?;
-    let mut spilled = 0;
-    let shift = |&byte: &u8| {
-        let [high, low] = (u16::from_be_bytes([byte, 0]) >> unused).to_be_bytes();
-        high | std::mem::replace(&mut spilled, low)
-    };
-    let aligned: Vec<u8> = bytes.iter().map(shift).collect();
-    (spilled == 0 && (unused == 0 || !bytes.is_empty())).then_some(aligned)
 }
