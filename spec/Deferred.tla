@@ -56,7 +56,10 @@ VARIABLES
     \* The input, which never changes.
     \* @type: Seq($tx);
     ledger,
-    \* What Serial makes of it. Only the properties look at this.
+    \* Who takes part in each transaction, worked out once.
+    \* @type: Int -> { voters: Set(Int), deciders: Set(Int) };
+    roles,
+    \* What Serial makes of the ledger. Only the properties look at this.
     \* @type: { codes: Seq(Str), states: Int -> (Int -> $entry) };
     serial,
     \* Every vote ever sent. Any may arrive late, again, or never.
@@ -92,7 +95,7 @@ VARIABLES
     \* @type: Int -> Set($blocking);
     blocked
 
-input   == <<ledger, serial>>
+input   == <<ledger, roles, serial>>
 disk    == <<height, stored>>
 results == <<verdicts, versions, blocked>>
 vars    == <<input, sent, up, taken, open, disk, votes, results>>
@@ -104,7 +107,8 @@ Blocks    == {BlockOf(t) : t \in Positions}
 
 -----------------------------------------------------------------------------
 (* Who takes part. All of this follows from a block's summary, which every *)
-(* peer has: the id and the namespaces of each transaction.                *)
+(* peer has: each transaction's id and namespaces, and whether it is a     *)
+(* configuration, or invokes or writes the definitions.                    *)
 
 Lifecycle == "_lifecycle"
 
@@ -131,13 +135,14 @@ Owners(tx) ==
 IsTwin(u, t) ==
     u < t /\ ledger[t].id # None /\ ledger[u].id = ledger[t].id /\ BlockOf(u) = BlockOf(t)
 
-\* The peers whose votes everyone needs.
-Voters(t) ==
-    Owners(ledger[t]) \cup
-        UNION {Owners(ledger[u]) : u \in {v \in Positions : IsTwin(v, t) /\ On("TwinsVote")}}
+\* The deciders settle and store `t`. Each needs the voters' votes, and its own.
+RolesIn(t) ==
+    LET twins  == {u \in Positions : IsTwin(u, t) /\ On("TwinsVote")}
+        voters == UNION {Owners(ledger[u]) : u \in twins \cup {t}}
+    IN  [voters |-> voters, deciders |-> IF IsForAll(ledger[t]) THEN Peers ELSE voters]
 
-\* The peers that decide and store `t`.
-Deciders(t) == IF IsForAll(ledger[t]) THEN Peers ELSE Voters(t)
+Voters(t)   == roles[t].voters
+Deciders(t) == roles[t].deciders
 
 \* What `p` judges of `t`. Other peers' parts are blank but keep their places,
 \* and so their ranks. A peer that votes only because of a twin needs no envelope.
@@ -165,12 +170,13 @@ Touches(part, key) ==
     \/ \E write \in part.writes : write.key = key
 
 DependsOn(p, t, u) ==
+    LET share == Share(p, t) IN
     /\ u < t
     /\ \/ On("ConfigBarrier") /\ (ledger[u].isConfig \/ ledger[t].isConfig)
        \/ IsTwin(u, t)
        \/ \E key \in KeysOf(WritesOf(ledger[u])) :
               /\ Holds(p, NamespaceOf[key])
-              /\ \E part \in PartsOf(Share(p, t)) :
+              /\ \E part \in PartsOf(share) :
                      Touches(part, key) \/ (key \in part.definition /\ BlockOf(u) < BlockOf(t))
 
 -----------------------------------------------------------------------------
@@ -190,10 +196,11 @@ HasResolved(p, block) ==
     /\ block <= height[p]
     /\ On("ResolvedHeight") => \A t \in DeferredAt(p) : BlockOf(t) > block
 
-\* The view of `tx`. A peer indexes all ids, and has one configuration at a time.
-\* @type: (Int, $tx) => $view;
-View(p, tx) ==
-    LET IsEarlierInBlock(u) == u < tx.position /\ BlockOf(u) = tx.block
+\* A peer indexes all ids, and has one configuration at a time.
+\* @type: (Int, Int) => $view;
+View(p, t) ==
+    LET tx == ledger[t]
+        IsEarlierInBlock(u) == u < t /\ BlockOf(u) = tx.block
     IN  [config  |-> Max({None} \cup {BlockOf(u) : u \in {v \in Decided(p) : ledger[v].isConfig}}),
          prior   |-> StateAfter(Keys, versions[p], tx.block - 1),
          latest  |-> StateBefore(Keys, versions[p], tx),
@@ -221,9 +228,9 @@ Send(vote) ==
 \* @type: Seq($tx) => Bool;
 HasInput(txs) ==
     /\ ledger = txs
-    /\ serial = [codes  |-> SerialCodes(Keys, txs),
-                 states |-> [block \in {txs[t].block : t \in DOMAIN txs} |->
-                                SerialState(Keys, txs, block)]]
+    /\ roles = [t \in Positions |-> RolesIn(t)]
+    /\ serial = [codes  |-> SerialCodes(Keys, ledger),
+                 states |-> [block \in Blocks |-> SerialState(Keys, ledger, block)]]
 
 \* @type: Seq($tx) => Bool;
 InitWith(txs) ==
@@ -251,7 +258,7 @@ TakeBlock(p, block) ==
 Vote(p, t) ==
     /\ t \in open[p] /\ ~HasVote(p, t, p)
     /\ \A u \in open[p] : ~DependsOn(p, t, u)
-    /\ \E view \in {View(p, ledger[t])}, share \in {Share(p, t)} :
+    /\ \E view \in {View(p, t)}, share \in {Share(p, t)} :
            \E vote \in {VoteOf(p, t, Verdict(view, share))} :
                votes' = [votes EXCEPT ![p] = @ \cup {vote}] /\ Send(vote)
     /\ UNCHANGED <<input, up, taken, open, disk, results>>
@@ -272,9 +279,10 @@ Answer(p, t) ==
     /\ \E vote \in VotesOn(p, t) :
            /\ vote.voter = p
            /\ IF On("NeverRejudge") \/ t \in open[p] THEN Send(vote)
-              ELSE LET now == [View(p, ledger[t]) EXCEPT
-                                  !.latest = StateAfter(Keys, versions[p], taken[p])]
-                   IN  Send(VoteOf(p, t, Verdict(now, Share(p, t))))
+              ELSE LET now == [View(p, t) EXCEPT !.latest = StateAfter(Keys, versions[p], taken[p])]
+                       share == Share(p, t)
+                       again == VoteOf(p, t, Verdict(now, share))
+                   IN  Send(again)
     /\ UNCHANGED <<input, up, taken, open, disk, votes, results>>
 
 \* Even a peer that has heard of a failure votes, and waits for all the others.
@@ -284,7 +292,7 @@ Decide(p, t) ==
            /\ \/ \A voter \in Voters(t) : HasVote(p, t, voter)
               \/ ~On("LowestRank") /\ outcome # Pass
            /\ verdicts' = [verdicts EXCEPT ![p] = @ \cup {[position |-> t, outcome |-> outcome]}]
-           /\ \E view \in {View(p, ledger[t])}, share \in {Share(p, t)} :
+           /\ \E view \in {View(p, t)}, share \in {Share(p, t)} :
                   /\ versions' = [versions EXCEPT ![p] =
                          IF outcome = Pass THEN @ \cup VersionsWrittenBy(view, share) ELSE @]
                   /\ blocked' = [blocked EXCEPT ![p] = @ \cup BlockingsBy(view, share)]

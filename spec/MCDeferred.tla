@@ -108,7 +108,10 @@ Stories == Transfer \cup TwoFailures \cup ForeignRead \cup BlindWrite \cup Block
 -----------------------------------------------------------------------------
 (* Larger ledgers.                                                         *)
 
-\* Tables 3 to 5 of the paper, with one key to a chaincode: the third transaction
+\* @type: Set(Seq($tx));
+ThreeWay == {<<Transaction(1, 1, <<Updating(A, None), Updating(B, None), Updating(C, None)>>)>>}
+
+\* T2 and T3 of the paper's Table 3, with one key to a chaincode. The second
 \* has a stale read in "a" and must be applied nowhere.
 \* @type: Set(Seq($tx));
 ThreeOwners ==

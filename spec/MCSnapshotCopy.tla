@@ -12,6 +12,10 @@ CONSTANT
 Init == \E txs \in Ledgers : InitWith(txs)
 Spec == Init /\ [][Next]_vars /\ Fairness
 
+\* Apalache cannot type an empty set in a configuration.
+\* @type: Set(Str);
+NoRepair == {}
+
 \* @type: Seq(Int);
 There == <<1, 2>>
 \* @type: Seq(Int);

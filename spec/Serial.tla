@@ -130,7 +130,7 @@ Failures(view, tx) ==
     CommonFailures(view, tx) \cup UNION {PartFailures(view, tx, i) : i \in DOMAIN tx.parts}
 
 \* @type: ($view, $tx) => $outcome;
-Verdict(view, tx) == First(Failures(view, tx))
+Verdict(view, tx) == LET failures == Failures(view, tx) IN First(failures)
 
 -----------------------------------------------------------------------------
 (* What a transaction leaves behind. Even an invalid one may block keys or *)
@@ -225,8 +225,10 @@ Reach(run, tx) == IF tx.block = run.block THEN run ELSE EndBlock(run)
 \* @type: ($run, Seq($tx)) => $run;
 Run(start, txs) ==
     LET \* @type: ($run, $tx) => $run;
-        Step(run, tx) == Validate(Reach(run, tx), tx)
-    IN  IF txs = <<>> THEN start ELSE EndBlock(FoldLeft(Step, start, txs))
+        Step(run, tx) == LET reached == Reach(run, tx) IN Validate(reached, tx)
+        \* Apalache copies an argument to each of its uses, unless it has a name.
+        judged == FoldLeft(Step, start, txs)
+    IN  IF txs = <<>> THEN start ELSE EndBlock(judged)
 
 -----------------------------------------------------------------------------
 (* What the other models compare themselves with, for a `ledger` that      *)
@@ -239,14 +241,16 @@ SerialCodes(keys, ledger) == Run(Genesis(keys), ledger).codes
 SerialState(keys, ledger, block) ==
     LET \* @type: $tx => Bool;
         IsIncluded(tx) == tx.block <= block
-    IN  Run(Genesis(keys), SelectSeq(ledger, IsIncluded)).view.prior
+        included == SelectSeq(ledger, IsIncluded)
+    IN  Run(Genesis(keys), included).view.prior
 
 \* The view from which the transaction at `position` is judged.
 \* @type: (Set(Int), Seq($tx), Int) => $view;
 SerialView(keys, ledger, position) ==
     LET \* @type: ($run, $tx) => $run;
-        Step(run, tx) == IF tx.position > position THEN run
-                         ELSE IF tx.position = position THEN Reach(run, tx)
-                         ELSE Validate(Reach(run, tx), tx)
+        Step(run, tx) == LET reached == Reach(run, tx) IN
+                         IF tx.position > position THEN run
+                         ELSE IF tx.position = position THEN reached
+                         ELSE Validate(reached, tx)
     IN  FoldLeft(Step, Genesis(keys), ledger).view
 =============================================================================

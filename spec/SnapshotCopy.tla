@@ -101,6 +101,8 @@ Through(block) == {t \in Positions : BlockOf(t) <= block}
 giver == move.giver
 taker == move.taker
 
+IsInstalled == move.phase \in {"installed", "handing over"}
+
 HasResolved(p, block) == Through(block) \subseteq settled[p]
 
 \* @type: $staging;
@@ -140,13 +142,15 @@ Settle(p, t) ==
     /\ t \notin settled[p] /\ BlockOf(t) <= height[p]
     /\ \A u \in Positions \ settled[p] : u < t => ~WriteSameKey(u, t)
     /\ settled' = [settled EXCEPT ![p] = @ \cup {t}]
-    /\ LET view == [Genesis(Keys).view EXCEPT !.latest = StateBefore(Keys, versions[p], ledger[t])]
+    /\ LET tx   == ledger[t]
+           view == [Genesis(Keys).view EXCEPT !.latest = StateBefore(Keys, versions[p], tx)]
        IN  versions' = [versions EXCEPT ![p] =
-               IF serial.codes[t] = Valid THEN @ \cup VersionsWrittenBy(view, ledger[t]) ELSE @]
+               IF serial.codes[t] = Valid THEN @ \cup VersionsWrittenBy(view, tx) ELSE @]
     /\ UNCHANGED <<input, chain, plan, move, staging>>
 
 \* A peer votes only once it has caught up with every block of the earlier owners.
 Resolve(p, t) ==
+    /\ p = giver \/ (p = taker /\ IsInstalled)
     /\ voter[p][BlockOf(t)] = p
     /\ \A u \in Positions \ settled[p] : u < t => voter[p][BlockOf(u)] = p
     /\ Settle(p, t)
@@ -218,7 +222,7 @@ Install ==
 
 \* The taker follows the giver's verdicts. It needs no votes, so nobody keeps any for it.
 CatchUp(t) ==
-    /\ move.phase \in {"installed", "handing over"} /\ t \in settled[giver]
+    /\ IsInstalled /\ t \in settled[giver]
     /\ Settle(taker, t)
 
 -----------------------------------------------------------------------------
@@ -308,8 +312,7 @@ Fairness == WF_vars(Progress)
 \* @type: (Int, Int) => Bool;
 HasSerialState(p, block) == StateAfter(Keys, versions[p], block) = serial.states[block]
 
-CopyIsStateAtItsBlock ==
-    move.phase \in {"installed", "handing over"} => HasSerialState(taker, move.asOf)
+CopyIsStateAtItsBlock == IsInstalled => HasSerialState(taker, move.asOf)
 
 StagedIsOfOneBlock ==
     \A v \in staging.entries : v.entry = serial.states[move.asOf][v.key]

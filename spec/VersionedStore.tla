@@ -37,7 +37,8 @@ Live(versions, block) ==
 \* @type: (Set(Int), Set($version), Int) => (Int -> $entry);
 StateOf(keys, versions, block) ==
     [key \in keys |->
-        LET live == Live({v \in versions : v.key = key}, block)
+        LET ofKey == {v \in versions : v.key = key}
+            live  == Live(ofKey, block)
         IN  IF live = {} THEN Absent ELSE (CHOOSE v \in live : TRUE).entry]
 
 \* @type: (Set(Int), Set($version), Int) => (Int -> $entry);

@@ -33,5 +33,6 @@ pub(super) const CHECKS: &[Check] = &[
     tlc("Deferred/generated", "2 peers, 169 ledgers of 2 to 4 transactions").large(),
     tlc("Deferred/three-owners", "3 peers, crashes, 2 transactions").large(),
     tlc("Deferred/ring", "3 peers, crashes, 3 transactions in 2 blocks").large(),
+    tlc("Deferred/three-peers-liveness", "3 peers, crashes, 1 transaction").large(),
     Check::types("Deferred/types", "MCDeferred"),
 ];
