@@ -17,7 +17,7 @@ use super::journal::{self, Transactions};
 use super::layout::{self, BLOCKS, IdKey, SIGNERS, state_section};
 use super::root::Lease;
 use super::savepoint::Savepoint;
-use super::tree::{NEWEST, Record, Shelf, Tree, Versions};
+use super::tree::{NEWEST, Record, Shelf, Then, Tree, Versions};
 use super::{BlockContents, BlockInfo, Result, StoreError, StoredTransaction, VerdictRecord};
 use crate::ledger::proto::DecodeError;
 use crate::ledger::proto::wire::{Reader, put_length_prefixed};
@@ -82,8 +82,8 @@ impl ChannelStore {
         let savepoint = savepoint.transpose()?.unwrap_or_default();
         let summary = savepoint.summary.map(|digest| catalog.get(digest)).transpose()?;
 
-        // A quarter each for new records, for the cache and for indexes. The last is slack: the
-        // first two grow by doubling.
+        // A quarter each for new records, for the cache and for indexes. The last is slack, for
+        // hash tables that double and for what the allocator holds back.
         let share = memory_bytes / 4;
         let shelf = Arc::new(Shelf::new(lease.path.clone(), lease.durability(), share));
         let main = Tree::open(shelf.clone(), &catalog, &savepoint.main_tables, Some(share))?;
@@ -242,7 +242,7 @@ impl ChannelStore {
             self.insert_ids(&block.contents);
             *self.tip.lock() = Some(block.info);
             if self.main.unflushed_bytes() + self.ids.unflushed_bytes() > self.max_unflushed_bytes {
-                both(|| self.main.flush(), || self.ids.flush())?;
+                both(|| self.main.flush(Then::MoreWork), || self.ids.flush(Then::MoreWork))?;
                 writer.has_flushed = true;
             }
             self.main.compact()?;
@@ -290,7 +290,10 @@ impl ChannelStore {
 
     /// Whether one would now cost little, or a crash much.
     pub fn checkpoint_is_due(&self) -> bool {
-        let writer = self.writer.lock();
+        self.is_due(&self.writer.lock())
+    }
+
+    fn is_due(&self, writer: &Writer) -> bool {
         let is_overdue = self.lease.durability() == Durability::Synced
             && writer.current.is_none()
             && writer.last_checkpoint.elapsed() >= CHECKPOINT_INTERVAL;
@@ -323,7 +326,8 @@ impl ChannelStore {
             }
             self.journal.lock().sync(durability)
         };
-        both(|| self.main.flush(), || both(|| self.ids.flush(), sync_the_rest))?;
+        let then = if self.is_due(writer) { Then::MoreWork } else { Then::Closing };
+        both(|| self.main.flush(then), || both(|| self.ids.flush(then), sync_the_rest))?;
 
         let tip = self.tip.lock().as_ref().map(|tip| tip.number);
         let mut savepoint = Savepoint {

@@ -3,6 +3,7 @@
 //! One thread writes and any number read. Each key's versions are inserted in rising order, so
 //! memory holds newer ones than the tables, and a newer table newer ones than an older.
 
+mod arena;
 mod cache;
 mod fences;
 mod filter;
@@ -14,6 +15,7 @@ mod run;
 mod table;
 
 use std::mem;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -43,6 +45,13 @@ pub(super) struct Tree {
     cache: Option<Cache>,
     tables: Mutex<Tables>,
     shelf: Arc<Shelf>,
+}
+
+/// What probably follows a flush, and so whether to keep its records cached.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Then {
+    MoreWork,
+    Closing,
 }
 
 type Sections = HashMap<Box<[u8]>, Section>;
@@ -169,12 +178,12 @@ impl Tree {
     }
 
     /// Moves the records in memory to a new table. Readers go on meanwhile.
-    pub fn flush(&self) -> Result<()> {
+    pub fn flush(&self, then: Then) -> Result<()> {
         if self.unflushed_bytes() == 0 {
             return Ok(());
         }
         let mut tables = self.tables.lock();
-        tables.live.push(Arc::new(self.write_table(&self.sections.read())?));
+        tables.live.push(Arc::new(self.write_table(&self.sections.read(), then)?));
         let mut sections = Sections::default();
         list_runs(&mut sections, &tables.live);
         let flushed = mem::replace(&mut *self.sections.write(), sections);
@@ -183,15 +192,17 @@ impl Tree {
         Ok(())
     }
 
-    fn write_table(&self, sections: &Sections) -> Result<Table> {
+    fn write_table(&self, sections: &Sections, then: Then) -> Result<Table> {
         let mut sections: Vec<_> = sections.iter().filter(|s| !s.1.memtable.is_empty()).collect();
         sections.sort_unstable_by_key(|(name, _)| *name);
         let mut writer = TableWriter::create(&self.shelf)?;
-        for (name, Section { memtable, .. }) in sections {
+        for (name, Section { memtable, runs }) in sections {
             writer
                 .add_run(name, |run| memtable.sorted().try_for_each(|record| run.push(record)))?;
-            // No reader asks the cache for these keys as long as the memtable has them.
-            if let Some(cache) = &self.cache {
+            // No reader asks the cache for these keys as long as the memtable has them. Of a section
+            // with no runs it holds nothing, so there is nothing that must be corrected.
+            let must_cache = !runs.is_empty() || then == Then::MoreWork;
+            if let Some(cache) = self.cache.as_ref().filter(|_| must_cache) {
                 memtable.newest().for_each(|r| cache.insert(&CacheKey::new(name, r.key), Some(r)));
             }
         }
@@ -219,7 +230,7 @@ impl Tree {
         }
     }
 
-    fn replace(&self, tables: &mut Tables, inputs: std::ops::Range<usize>, merged: Table) {
+    fn replace(&self, tables: &mut Tables, inputs: Range<usize>, merged: Table) {
         let inputs: Vec<_> = tables.live.splice(inputs, [Arc::new(merged)]).collect();
         list_runs(&mut self.sections.write(), &tables.live);
         for input in inputs {

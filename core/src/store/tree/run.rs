@@ -68,7 +68,7 @@ impl Run {
     fn enter(self: &Arc<Self>, number: usize, group: Arc<Group>, target: Place) -> Result<Cursor> {
         let page_number = group.pages.find(target).ok_or_else(|| self.file.undecodable())?;
         let mut page = self.page(&group, page_number)?;
-        if page.advance_to(target) != Ok(true) {
+        if page.search(target) != Ok(true) {
             return Err(self.file.undecodable());
         }
         let rest = Rest { run: self.clone(), group_number: number, group, page_number };
@@ -76,7 +76,8 @@ impl Run {
     }
 
     fn page(&self, group: &Group, number: usize) -> Result<PageReader> {
-        self.file.read(self.offset, group.pages.extent(number)).map(PageReader::new)
+        let bytes = self.file.read(self.offset, group.pages.extent(number))?;
+        PageReader::new(bytes).map_err(|_| self.file.undecodable())
     }
 
     fn group(&self, number: usize) -> Result<Cow<'_, Arc<Group>>> {
@@ -121,8 +122,10 @@ struct Rest {
 }
 
 impl Cursor {
-    pub fn over(page: PageWriter) -> Option<Self> {
-        let mut page = PageReader::new(page.bytes);
+    pub fn over(mut page: PageWriter) -> Option<Self> {
+        let mut bytes = Vec::new();
+        page.finish(&mut bytes);
+        let mut page = PageReader::new(bytes).ok()?;
         (page.advance() == Ok(true)).then_some(Self { page, rest: None })
     }
 
@@ -179,7 +182,7 @@ impl<'a> RunWriter<'a> {
         if self.page.push(record) {
             self.keys.push(KeyHash::of(record.key));
         }
-        if self.page.bytes.len() >= PAGE_BYTES {
+        if self.page.record_bytes() >= PAGE_BYTES {
             self.end_page()?;
             if self.pages.len() == PAGES_PER_GROUP {
                 self.end_group()?;
@@ -189,7 +192,7 @@ impl<'a> RunWriter<'a> {
     }
 
     pub fn finish(mut self, allowance: Allowance) -> Result<Run> {
-        if !self.page.bytes.is_empty() {
+        if self.page.record_bytes() > 0 {
             self.end_page()?;
         }
         if self.pages.len() > 0 {
@@ -199,7 +202,7 @@ impl<'a> RunWriter<'a> {
     }
 
     fn end_page(&mut self) -> Result<()> {
-        let extent = self.out.append(|out| out.append(&mut self.page.bytes))?;
+        let extent = self.out.append(|out| self.page.finish(out))?;
         self.pages.push(self.page.last(), self.relative(extent));
         Ok(())
     }
