@@ -14,6 +14,8 @@ mod layout;
 mod root;
 mod savepoint;
 mod stored;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 pub(crate) use channel::{BlockCommit, ChannelStore};
