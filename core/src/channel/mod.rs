@@ -13,7 +13,6 @@ mod tree;
 mod update;
 mod x509;
 
-pub(crate) use block_signatures::BlockSignature;
 pub(crate) use capabilities::ApplicationCapabilities;
 pub(crate) use config::ChannelConfig;
 pub(crate) use error::{ConfigError, IdentityProblem};
