@@ -3,6 +3,8 @@
 use std::sync::LazyLock;
 
 use p256::ecdsa::signature::hazmat::PrehashSigner;
+use p256::elliptic_curve::PrimeField;
+use p256::elliptic_curve::sec1::ToSec1Point;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -13,7 +15,9 @@ use crate::interleaved::Hasher;
 use crate::tuned::point::Point;
 use crate::tuned::table::Window;
 use crate::tuned::{Tuned, sign};
-use crate::{KeyKind, MessageHash, Signed, SigningKey, der, high_s_form, sha3_256, sha256, verify};
+use crate::{
+    KeyKind, MessageHash, PublicKey, Signed, SigningKey, der, high_s_form, sha3_256, sha256, verify,
+};
 
 static SIGNERS: LazyLock<[SigningKey; 3]> =
     LazyLock::new(|| [1, 2, 3].map(|seed| SigningKey::from_seed(KeyKind::P256, [seed; 32])));
@@ -97,6 +101,28 @@ proptest! {
             // Three uses earn a table, so no key is left to the library.
             assert_eq!(tuned.prove(Hasher::fastest(), &claims.repeat(3)), expected.repeat(3));
         }
+    }
+}
+
+#[test]
+fn a_sum_of_infinity_proves_nothing() {
+    let scalar = |bytes: [u8; 32]| p256::Scalar::from_repr(bytes.into()).unwrap();
+    let r = sha256(&[b"any r"]);
+    // With this secret, digest * G + r * key is infinity, whatever s is.
+    let secret = -scalar(sha256(&[b"text"])) * scalar(r).invert().unwrap();
+    let point = (p256::ProjectivePoint::GENERATOR * secret).to_affine().to_sec1_point(false);
+    let key = &PublicKey::new(KeyKind::P256, point.as_bytes());
+    let honest = sign_digest(&secret.to_bytes(), &sha256(&[b"text"]));
+    let signatures = [der::integer_pair(&r, &[1]), honest, der::integer_pair(&r, &[7; 32])];
+    let claims = signatures.each_ref().map(|signature| Signed {
+        key,
+        hash: MessageHash::Sha256,
+        parts: [b"text", b"", b""],
+        signature,
+    });
+    assert_eq!(claims.each_ref().map(verify), [false, true, false]);
+    for tuned in &*TUNED {
+        assert_eq!(tuned.prove(Hasher::fastest(), &claims), [false, true, false]);
     }
 }
 
