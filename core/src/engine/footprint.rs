@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashMapExt};
 use super::prepare::PreparedBlock;
 use crate::ledger::{KeyRange, KeyRef, Transaction};
 use crate::protocol::{Fingerprint, Footprints};
-use crate::rules::defined_by;
+use crate::rules::{LSCC, defined_by};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Touch<'a> {
@@ -28,6 +28,9 @@ pub(crate) fn touches<'a>(tx: &'a Transaction, mut visit: impl FnMut(Touch<'a>))
         for range in set.ranges() {
             visit(Touch::Scan(range.keys));
             range.last_key.into_iter().for_each(|key| visit(Touch::Read(key)));
+        }
+        if set.name == LSCC && set.has_changes() {
+            visit(Touch::WriteDefinition(LSCC));
         }
         set.changes().for_each(|(key, _)| {
             visit(Touch::Write(key));
@@ -56,6 +59,9 @@ pub(super) fn repeated_ids(transactions: &[Transaction]) -> Vec<bool> {
 
 pub(super) fn footprints(block: &PreparedBlock, is_repeated: &[bool]) -> Footprints {
     let mut all = Footprints::default();
+    // Below V2_0 each verdict depends on the block's upgrades, and those on any record of `lscc`.
+    let is_legacy = block.config.as_ref().is_some_and(|config| !config.capabilities().v2_0);
+    let may_upgrade = is_legacy && block.transactions().iter().any(|tx| tx.chaincode() == LSCC);
     for (tx, &is_repeated) in block.judged_transactions().iter().zip(is_repeated) {
         touches(tx, |touch| match touch {
             Touch::Read(key) => all.read(fingerprint(key)),
@@ -68,6 +74,9 @@ pub(super) fn footprints(block: &PreparedBlock, is_repeated: &[bool]) -> Footpri
             Touch::ReadDefinition(chaincode) => all.read(fingerprint(chaincode)),
             Touch::WriteDefinition(chaincode) => all.write(fingerprint(chaincode), None),
         });
+        if may_upgrade {
+            all.read(fingerprint(LSCC));
+        }
         if is_repeated {
             all.write(fingerprint((block.number(), tx.header.tx_id)), None);
         }

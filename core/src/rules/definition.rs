@@ -6,7 +6,7 @@ use compact_str::{CompactString, format_compact};
 use foldhash::HashMap;
 
 use super::View;
-use crate::channel::Policy;
+use crate::channel::{ApplicationCapabilities, Policy};
 use crate::ledger::proto::{
     ChaincodeData, CollectionPackage, Message, SignaturePolicy, StateData, StateMetadata,
     StateValue, ValidationInfo,
@@ -14,7 +14,7 @@ use crate::ledger::proto::{
 use crate::ledger::{KeyRef, Version};
 
 pub(super) const LIFECYCLE: &str = "_lifecycle";
-pub(super) const LSCC: &str = "lscc";
+pub(crate) const LSCC: &str = "lscc";
 pub(super) const STANDARD_PLUGIN: &str = "vscc";
 
 const METADATA_PREFIX: &str = "namespaces/metadata/";
@@ -33,6 +33,8 @@ pub(super) struct Definition {
 pub(super) struct Validation {
     pub plugin: CompactString,
     pub policy: Policy,
+    /// Compared only below V2_0, and so known only from `lscc`.
+    pub version: CompactString,
     pub set_at: Version,
 }
 
@@ -44,15 +46,25 @@ pub(super) struct Collection {
 }
 
 /// The definitions that one block's transactions have needed so far.
-#[derive(Default)]
-pub(super) struct Definitions(HashMap<CompactString, Rc<Definition>>);
+pub(super) struct Definitions {
+    has_lifecycle: bool,
+    known: HashMap<CompactString, Rc<Definition>>,
+}
 
 impl Definitions {
+    pub fn new(capabilities: ApplicationCapabilities) -> Self {
+        Self { has_lifecycle: capabilities.v2_0, known: HashMap::default() }
+    }
+
     pub fn get(&mut self, chaincode: &str, view: &impl View) -> Rc<Definition> {
-        if let Some(known) = self.0.get(chaincode) {
+        if let Some(known) = self.known.get(chaincode) {
             return known.clone();
         }
-        self.0.entry(chaincode.into()).or_insert(Definition::read(chaincode, view).into()).clone()
+        let definition = match self.has_lifecycle {
+            true => Definition::read(chaincode, view),
+            false => Definition::of_lscc(chaincode, strict_policy_bytes, view),
+        };
+        self.known.entry(chaincode.into()).or_insert(definition.into()).clone()
     }
 }
 
@@ -78,12 +90,7 @@ impl Definition {
         let Some(is_definition) = read(view, LIFECYCLE, &marker, |bytes, _| {
             Some(StateMetadata::decode(bytes).is_ok_and(|m| m.datatype == "ChaincodeDefinition"))
         }) else {
-            let key = format_compact!("{chaincode}{LSCC_COLLECTIONS_SUFFIX}");
-            return Self {
-                validation: read(view, LSCC, chaincode, lscc_validation),
-                is_lifecycle: false,
-                collections: read(view, LSCC, &key, collections).unwrap_or_default(),
-            };
+            return Self::of_lscc(chaincode, lenient_policy_bytes, view);
         };
         if !is_definition {
             return Self::default();
@@ -96,10 +103,26 @@ impl Definition {
             collections(field_bytes(bytes)?, set_at)
         });
         Self {
-            validation: validation.unwrap_or_else(|| read(view, LSCC, chaincode, lscc_validation)),
+            validation: validation
+                .unwrap_or_else(|| Self::of_lscc(chaincode, lenient_policy_bytes, view).validation),
             is_lifecycle: true,
             collections: collections.unwrap_or_default(),
         }
+    }
+
+    fn of_lscc(chaincode: &str, policy: fn(&[u8]) -> Policy, view: &impl View) -> Self {
+        let validation = read(view, LSCC, chaincode, |bytes, set_at| {
+            let record = ChaincodeData::decode(bytes).ok()?;
+            (!record.vscc.is_empty() && !record.policy.is_empty()).then(|| Validation {
+                plugin: record.vscc.into(),
+                policy: policy(record.policy),
+                version: record.version.into(),
+                set_at,
+            })
+        });
+        let key = format_compact!("{chaincode}{LSCC_COLLECTIONS_SUFFIX}");
+        let collections = read(view, LSCC, &key, collections).unwrap_or_default();
+        Self { validation, is_lifecycle: false, collections }
     }
 
     pub fn collection(&self, name: &str) -> Option<&Collection> {
@@ -107,7 +130,7 @@ impl Definition {
     }
 }
 
-pub(super) fn read<T>(
+fn read<T>(
     view: &impl View,
     namespace: &str,
     name: &str,
@@ -131,22 +154,31 @@ fn lifecycle_validation(bytes: &[u8], set_at: Version) -> Option<Option<Validati
         (true, true) => None,
         (false, false) => {
             let policy = Policy::from_application_policy_bytes(parameter);
-            Some(Some(Validation { plugin: plugin.into(), policy, set_at }))
+            Some(Some(Validation { plugin: plugin.into(), policy, version: "".into(), set_at }))
         }
         _ => Some(None),
     }
 }
 
-fn lscc_validation(bytes: &[u8], set_at: Version) -> Option<Validation> {
-    let record = ChaincodeData::decode(bytes).ok()?;
-    if record.vscc.is_empty() || record.policy.is_empty() {
-        return None;
-    }
-    let policy = match SignaturePolicy::decode(record.policy) {
+/// How V2_0 reads the policy in an `lscc` record.
+fn lenient_policy_bytes(bytes: &[u8]) -> Policy {
+    match SignaturePolicy::decode(bytes) {
         Ok(policy) => Policy::from_signature_policy(&policy),
-        Err(_) => Policy::from_application_policy_bytes(record.policy),
-    };
-    Some(Validation { plugin: record.vscc.into(), policy, set_at })
+        Err(_) => Policy::from_application_policy_bytes(bytes),
+    }
+}
+
+/// Below V2_0 every policy is a signature policy, and its version counts.
+pub(super) fn strict_policy(policy: &SignaturePolicy) -> Policy {
+    match policy.version {
+        0 => Policy::from_signature_policy(policy),
+        _ => Policy::unusable("its version is not 0"),
+    }
+}
+
+pub(super) fn strict_policy_bytes(bytes: &[u8]) -> Policy {
+    SignaturePolicy::decode(bytes)
+        .map_or_else(|_| Policy::unusable("it does not decode"), |policy| strict_policy(&policy))
 }
 
 fn collections(bytes: &[u8], set_at: Version) -> Option<Vec<Collection>> {

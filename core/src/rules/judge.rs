@@ -5,39 +5,26 @@ use smallvec::SmallVec;
 use super::credentials::Signature;
 use super::definition::{Definitions, LIFECYCLE, STANDARD_PLUGIN};
 use super::endorsement::{Endorsed, EndorsementCheck};
+use super::hearing::{Decision, Hearing};
+use super::legacy::Upgrades;
 use super::reason::PolicyOrigin;
-use super::{Caveat, Credentials, Doubt, Plugins, Reason, Verdict, View, first_conflict, updates};
+use super::{Caveat, Credentials, Doubt, Plugins, Reason, View, first_conflict, lscc, updates};
 use crate::channel::{ChannelConfig, Policy, Signer};
-use crate::ledger::{Change, Code, Entry, Key, KeyRef, NamespaceSet, Transaction, Update};
-
-/// A verdict, and all that the transaction leaves behind for later ones.
-#[derive(Debug)]
-pub(crate) struct Decision {
-    pub verdict: Verdict,
-    /// Empty unless the transaction is valid.
-    pub updates: Vec<Update>,
-    /// Whether it was endorsed, and so keeps its id for the rest of the block even if invalid.
-    pub holds_id: bool,
-    /// Keys whose metadata it wrote in an endorsed namespace. No later transaction of the block
-    /// may write them, whatever became of this one.
-    pub blocked_keys: Vec<Key>,
-}
+use crate::ledger::{Code, Entry, KeyRef, NamespaceSet, Transaction, Update, Version};
 
 /// Judges transactions of one block, in any order in which their views are complete.
 pub(crate) struct Judge<'a> {
-    config: &'a ChannelConfig,
-    plugins: &'a Plugins,
-    transactions: &'a [Transaction<'a>],
+    pub(super) config: &'a ChannelConfig,
+    pub(super) plugins: &'a Plugins,
+    pub(super) transactions: &'a [Transaction<'a>],
     credentials: &'a [Credentials],
-    /// The peer's flags. They settle what cannot be checked offline, and nothing else.
     recorded: Option<&'a [u8]>,
-    definitions: Definitions,
+    pub(super) definitions: Definitions,
+    pub(super) upgrades: Option<Upgrades>,
 }
 
-/// A decision in the making.
-struct Hearing {
-    recorded: Option<Code>,
-    decision: Decision,
+fn unused(first: Option<Version>) -> Result<(), Box<Reason>> {
+    first.map_or(Ok(()), |first| Err(Reason::DuplicateId { first }.into()))
 }
 
 impl<'a> Judge<'a> {
@@ -48,35 +35,20 @@ impl<'a> Judge<'a> {
         credentials: &'a [Credentials],
         recorded: Option<&'a [u8]>,
     ) -> Self {
-        let definitions = Definitions::default();
-        Self { config, plugins, transactions, credentials, recorded, definitions }
+        let definitions = Definitions::new(config.capabilities());
+        Self { config, plugins, transactions, credentials, recorded, definitions, upgrades: None }
     }
 
     /// Decides the transaction at the view's position.
     pub fn decide(&mut self, view: &impl View) -> Decision {
         let index = view.position().tx as usize;
-        let mut hearing = Hearing {
-            recorded: self.recorded.and_then(|flags| flags.get(index)).map(|&flag| Code(flag)),
-            decision: Decision {
-                verdict: Verdict::VALID,
-                updates: Vec::new(),
-                holds_id: false,
-                blocked_keys: Vec::new(),
-            },
-        };
+        let mut hearing = self.open_hearing(index);
         let outcome = self.hear(index, view, &mut hearing);
-        let mut decision = hearing.decision;
-        match outcome {
-            _ if matches!(decision.verdict.caveat.as_deref(), Some(Caveat::Undecided(_))) => {
-                decision.verdict.code = Code::NOT_VALIDATED;
-            }
-            Ok(updates) => decision.updates = updates,
-            Err(reason) => {
-                decision.verdict.code = reason.code();
-                decision.verdict.reason = Some(reason);
-            }
-        }
-        decision
+        hearing.close(outcome, self.config.capabilities())
+    }
+
+    pub(super) fn open_hearing(&self, index: usize) -> Hearing {
+        Hearing::new(self.recorded.and_then(|flags| flags.get(index)).map(|&flag| Code(flag)))
     }
 
     fn hear(
@@ -85,22 +57,21 @@ impl<'a> Judge<'a> {
         view: &impl View,
         hearing: &mut Hearing,
     ) -> Result<Vec<Update>, Box<Reason>> {
-        let (tx, credentials) = (&self.transactions[index], &self.credentials[index]);
-        if credentials.has_idemix_creator() {
-            hearing.settle(Doubt::IdemixCreator)?;
-        }
-        credentials.envelope_fault.clone().map_or(Ok(()), Err)?;
+        let (tx, capabilities) = (&self.transactions[index], self.config.capabilities());
+        self.check_up_to_endorsement(index, view, hearing)?;
         if tx.is_config() {
             let entry = Entry { value: Some(tx.data.into()), ..Entry::deleted(view.position()) };
             return Ok(vec![Update { key: KeyRef::CHANNEL_CONFIG.to_key(), entry }]);
         }
-        let unused = |first| Err(Box::new(Reason::DuplicateId { first }));
-        view.first_use(tx.header.tx_id).map_or(Ok(()), unused)?;
-        credentials.action_fault.clone().map_or(Ok(()), Err)?;
-
-        self.check_endorsements(tx, credentials, view, hearing)?;
-        view.id_holder(tx.header.tx_id).map_or(Ok(()), unused)?;
-        hearing.decision.holds_id = true;
+        let holder = view.id_holder(tx.header.tx_id);
+        hearing.decision.holds_id = holder.is_none();
+        if capabilities.v2_0 {
+            unused(holder)?;
+        } else {
+            self.not_upgraded(lscc::upgraded_by(tx), view)?;
+            unused(holder.filter(|_| capabilities.v1_1))?;
+            self.not_upgraded(Some(tx.chaincode()), view)?;
+        }
 
         let namespaces = &tx.action.namespaces;
         first_conflict(namespaces, view).map_or(Ok(()), |conflict| Err(Box::new(conflict)))?;
@@ -108,6 +79,41 @@ impl<'a> Judge<'a> {
             let definition = self.definitions.get(namespace, view);
             definition.collection(collection).map_or(0, |collection| collection.block_to_live)
         }))
+    }
+
+    /// The checks that a peer makes side by side for a whole block, on the state before it.
+    pub(super) fn check_up_to_endorsement(
+        &mut self,
+        index: usize,
+        view: &impl View,
+        hearing: &mut Hearing,
+    ) -> Result<(), Box<Reason>> {
+        let (tx, credentials) = (&self.transactions[index], &self.credentials[index]);
+        if credentials.has_idemix_creator() {
+            hearing.settle(Doubt::IdemixCreator)?;
+        }
+        credentials.envelope_fault.clone().map_or(Ok(()), Err)?;
+        if tx.is_config() {
+            return Ok(());
+        }
+        unused(view.first_use(tx.header.tx_id))?;
+        credentials.action_fault.clone().map_or(Ok(()), Err)?;
+        if self.config.capabilities().v2_0 {
+            self.check_endorsements(tx, credentials, view, hearing)
+        } else {
+            self.check_legacy_endorsements(tx, credentials, view, hearing)
+        }
+    }
+
+    /// Fails if another transaction of the block is the last to upgrade the chaincode.
+    fn not_upgraded(
+        &mut self,
+        chaincode: Option<&str>,
+        view: &impl View,
+    ) -> Result<(), Box<Reason>> {
+        let Some(chaincode) = chaincode else { return Ok(()) };
+        let other = self.upgrade_of(chaincode, view).filter(|by| *by != view.position());
+        other.map_or(Ok(()), |by| Err(Reason::Upgraded { chaincode: chaincode.into(), by }.into()))
     }
 
     /// Fabric takes the namespaces in random order and stops at the first failure. We judge each
@@ -175,25 +181,5 @@ impl<'a> Judge<'a> {
             key_policy: Policy::from_signature_policy,
         };
         self.plugins.run(plugin, (namespace, set), tx, view, || standard.run(set, view))
-    }
-}
-
-impl Hearing {
-    /// Takes the result of a check that we cannot make from the recorded flag.
-    fn settle(&mut self, doubt: Doubt) -> Result<(), Box<Reason>> {
-        let failure = Reason::Recorded(doubt.clone());
-        let caveat =
-            if self.recorded.is_some() { Caveat::Assumed(doubt) } else { Caveat::Undecided(doubt) };
-        self.decision.verdict.caveat = Some(caveat.into());
-        if self.recorded.is_none_or(|code| code == failure.code()) {
-            return Err(failure.into());
-        }
-        Ok(())
-    }
-
-    fn block_keys(&mut self, set: Option<&NamespaceSet>) {
-        let changes = set.into_iter().flat_map(NamespaceSet::changes);
-        let with_metadata = changes.filter(|(_, change)| matches!(change, Change::Metadata(_)));
-        self.decision.blocked_keys.extend(with_metadata.map(|(key, _)| key.to_key()));
     }
 }

@@ -72,6 +72,19 @@ pub(crate) enum Reason {
         end: String,
         change: RangeChange,
     },
+    NotInvocable(String),
+    SystemNamespace(String),
+    OtherVersion {
+        ran: String,
+        defined: String,
+        set_at: Version,
+    },
+    UndecodableEndorser(u64),
+    Lscc(String),
+    Upgraded {
+        chaincode: String,
+        by: Version,
+    },
 }
 
 /// Where the policy that was not met came from.
@@ -93,6 +106,7 @@ pub(crate) enum PolicyOrigin {
         key: Key,
         version: Version,
     },
+    Instantiation,
 }
 
 /// What the state held under a key.
@@ -144,11 +158,17 @@ impl Reason {
             Self::ChaincodeName { .. } | Self::NoChaincodeVersion | Self::Undefined { .. } => {
                 Code::INVALID_CHAINCODE
             }
-            Self::RepeatedNamespace(_) => Code::ILLEGAL_WRITESET,
+            Self::RepeatedNamespace(_) | Self::NotInvocable(_) | Self::SystemNamespace(_) => {
+                Code::ILLEGAL_WRITESET
+            }
+            Self::OtherVersion { .. } => Code::EXPIRED_CHAINCODE,
+            Self::Upgraded { .. } => Code::CHAINCODE_VERSION_CONFLICT,
             Self::Policy { .. }
             | Self::PolicyJustSet { .. }
             | Self::UnknownCollection { .. }
             | Self::PluginRefused { .. }
+            | Self::UndecodableEndorser(_)
+            | Self::Lscc(_)
             | Self::Recorded(_) => Code::ENDORSEMENT_POLICY_FAILURE,
             Self::StaleRead { .. } => Code::MVCC_READ_CONFLICT,
             Self::Phantom { .. } => Code::PHANTOM_READ_CONFLICT,
@@ -206,6 +226,16 @@ impl fmt::Display for Reason {
             Self::PluginRefused { namespace, plugin, message } => {
                 write!(f, "the plug-in {plugin:?} of {namespace:?} refused it: {message:?}")
             }
+            Self::NotInvocable(name) => write!(f, "it invokes the system chaincode {name:?}"),
+            Self::SystemNamespace(name) => write!(f, "it writes to the system chaincode {name:?}"),
+            Self::OtherVersion { ran, defined, set_at } => {
+                write!(f, "it ran chaincode version {ran:?}, and {set_at} set version {defined:?}")
+            }
+            Self::UndecodableEndorser(index) => write!(f, "its endorser {index} does not decode"),
+            Self::Lscc(refusal) => write!(f, "lscc does not allow it: {refusal}"),
+            Self::Upgraded { chaincode, by } => {
+                write!(f, "{by} upgrades chaincode {chaincode:?} in the same block")
+            }
             Self::Recorded(doubt) => write!(f, "by its recorded flag it failed on {doubt}"),
             Self::StaleRead { key, read, found } => {
                 write!(f, "it read {} {}, which {found}", key.as_ref(), AsRead(*read))
@@ -220,6 +250,7 @@ impl fmt::Display for Reason {
 impl fmt::Display for PolicyOrigin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Instantiation => write!(f, "the instantiation policy"),
             Self::Channel => write!(f, "the channel's policy"),
             Self::Chaincode { set_at } => write!(f, "the chaincode's policy, set by {set_at}"),
             Self::Collection { name, set_at } => {
