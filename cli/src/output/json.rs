@@ -9,6 +9,7 @@ use serde::Serialize;
 struct ReportJson<'a> {
     outcome: &'static str,
     channels: Vec<ChannelJson<'a>>,
+    unchecked: &'a [String],
     warnings: &'a [String],
 }
 
@@ -48,6 +49,7 @@ pub fn json(report: &Report) -> String {
     let report = ReportJson {
         outcome: outcome(report.outcome()),
         channels: report.channels.iter().map(channel).collect(),
+        unchecked: &report.unchecked,
         warnings: &report.warnings,
     };
     serde_json::to_string_pretty(&report).expect("a report is plain data") + "\n"

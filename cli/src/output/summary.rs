@@ -10,6 +10,7 @@ use super::text::{counted, escaped};
 
 pub fn summary(report: &Report, speed: &Speed) -> String {
     let mut lines: Vec<_> = report.channels.iter().flat_map(channel).collect();
+    lines.extend(report.unchecked.iter().map(|text| format!("not read: {text}")));
     lines.extend(report.warnings.iter().map(|warning| format!("warning: {warning}")));
     lines.push(format!(
         "{}. Judged {} in {:.2} s, {} a second.",

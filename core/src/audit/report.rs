@@ -14,6 +14,8 @@ use crate::ledger::{Code, Hash};
 pub struct Report {
     /// One for each copy of a channel that was checked.
     pub channels: Vec<ChannelReport>,
+    /// Parts of the source that may hold a channel, and could not be read.
+    pub unchecked: Vec<String>,
     /// Warnings that belong to no channel.
     pub warnings: Vec<String>,
 }
@@ -111,7 +113,9 @@ pub enum Outcome {
 impl Report {
     /// The worst outcome of any channel.
     pub fn outcome(&self) -> Outcome {
-        self.channels.iter().map(ChannelReport::outcome).max().unwrap_or(Outcome::Incomplete)
+        let unread = self.unchecked.first().map(|_| Outcome::Incomplete);
+        let outcomes = self.channels.iter().map(ChannelReport::outcome).chain(unread);
+        outcomes.max().unwrap_or(Outcome::Incomplete)
     }
 }
 

@@ -41,7 +41,7 @@ pub(super) fn run(
     store: Option<&Path>,
     options: &Options,
 ) -> Result<Report, Error> {
-    let Discovery { mut copies, skipped } = discover(sources)?;
+    let Discovery { mut copies, skipped, unread } = discover(sources)?;
     select(&mut copies, options)?;
     let channels: Vec<_> = copies.chunk_by(|a, b| a.channel == b.channel).collect();
     let to_read = channels.iter().flat_map(|all| if job == Job::Audit { all } else { &all[..1] });
@@ -66,7 +66,12 @@ pub(super) fn run(
     };
     let reports = in_lanes(&channels, lanes, |copies| run.check_channel(copies));
     let reports = reports.into_iter().collect::<Result<Vec<_>, _>>()?;
-    Ok(Report { channels: reports.concat(), warnings: skipped })
+    // What cannot be read cannot say which channel it is, so it counts only if all were asked for.
+    let (unchecked, warnings) = match options.channel {
+        None => (unread, skipped),
+        Some(_) => (Vec::new(), [unread, skipped].concat()),
+    };
+    Ok(Report { channels: reports.concat(), unchecked, warnings })
 }
 
 /// Keeps the channels that were asked for, each with its best copy first.

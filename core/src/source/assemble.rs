@@ -21,6 +21,7 @@ pub(super) struct Draft {
 pub(super) fn copies(
     files: Vec<SourceFile>,
     skipped: &mut Vec<String>,
+    unread: &mut Vec<String>,
 ) -> Result<Vec<ChainCopy>, SourceError> {
     let joined: BTreeMap<_, _> = (files.iter())
         .filter_map(|file| match &file.content {
@@ -40,6 +41,7 @@ pub(super) fn copies(
     for draft in drafts {
         let first_file = Arc::clone(&draft.own_files.as_ref().unwrap_or(&draft.files)[0].path);
         let folder = draft.files[0].folder().to_owned();
+        let is_empty = draft.files.iter().all(|file| file.size_bytes == 0);
         match describe(draft)? {
             Ok(mut copy) => {
                 if copy.layout == Layout::BlockFiles {
@@ -50,7 +52,8 @@ pub(super) fn copies(
                 }
                 copies.push(copy);
             }
-            Err(reason) => skipped.push(reason),
+            Err(reason) if is_empty => skipped.push(reason),
+            Err(reason) => unread.push(reason),
         }
     }
     Ok(copies)

@@ -40,6 +40,8 @@ pub(crate) struct Discovery {
     pub copies: Vec<ChainCopy>,
     /// Warnings: files that look like blocks but could not be used, and copies that borrow blocks.
     pub skipped: Vec<String>,
+    /// Block files with no readable block, and folders that could not be listed.
+    pub unread: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -78,15 +80,18 @@ pub(crate) fn discover(paths: &[PathBuf]) -> Result<Discovery, SourceError> {
 }
 
 fn conclude(listing: Listing, paths: &[PathBuf]) -> Result<Discovery, SourceError> {
-    let Listing { mut files, streams, mut skipped, .. } = listing;
+    let Listing { mut files, streams, mut skipped, mut unread, .. } = listing;
     files.sort_by(|a, b| a.path.cmp(&b.path));
-    let mut copies = assemble::copies(files, &mut skipped)?;
+    let mut copies = assemble::copies(files, &mut skipped, &mut unread)?;
     copies.extend(streams);
     copies.sort_by(|a, b| (&a.channel, &a.path).cmp(&(&b.channel, &b.path)));
     if copies.is_empty() {
-        return Err(SourceError::NoBlocks { paths: paths.to_vec(), reasons: skipped });
+        return Err(SourceError::NoBlocks {
+            paths: paths.to_vec(),
+            reasons: [unread, skipped].concat(),
+        });
     }
-    Ok(Discovery { copies, skipped })
+    Ok(Discovery { copies, skipped, unread })
 }
 
 /// A path for a message. Whoever made the input chose the name, so it must not steer a terminal.

@@ -16,6 +16,7 @@ pub(super) struct Listing {
     pub files: Vec<SourceFile>,
     pub streams: Vec<ChainCopy>,
     pub skipped: Vec<String>,
+    pub unread: Vec<String>,
     /// Real paths, so that neither a link nor a repeated argument leads anywhere twice.
     visited: HashSet<PathBuf>,
     spool: Spool,
@@ -24,8 +25,8 @@ pub(super) struct Listing {
 
 impl Listing {
     pub fn new(bound: Bound) -> Self {
-        let (files, streams, skipped, visited, spool) = Default::default();
-        Self { files, streams, skipped, visited, spool, bound }
+        let (files, streams, skipped, unread, visited, spool) = Default::default();
+        Self { files, streams, skipped, unread, visited, spool, bound }
     }
 
     pub fn add_argument(&mut self, path: &Path) -> Result<(), SourceError> {
@@ -62,7 +63,7 @@ impl Listing {
             }
             _ => match stream::open(path, input)? {
                 Ok(copy) => self.streams.push(copy),
-                Err(reason) => self.skipped.push(reason),
+                Err(reason) => self.unread.push(reason),
             },
         }
         Ok(())
@@ -93,7 +94,10 @@ impl Listing {
                 {
                     // A running node deletes database files all the time.
                     if cause.kind() != io::ErrorKind::NotFound {
-                        self.skipped.push(format!("{}: cannot be read: {cause}", shown(&path)));
+                        let may_hide_blocks = path.is_dir() && !path.ends_with("lost+found");
+                        let list =
+                            if may_hide_blocks { &mut self.unread } else { &mut self.skipped };
+                        list.push(format!("{}: cannot be read: {cause}", shown(&path)));
                     }
                 }
                 other => other?,

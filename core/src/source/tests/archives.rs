@@ -27,7 +27,7 @@ fn an_archive_reads_as_its_folder_does() {
     for bytes in every_form(&ledger()) {
         let source = folder([file("backup", bytes)]);
         assert_eq!(survey(source.path()), ["a: 0-5", "b: 0-5"]);
-        let Discovery { copies, skipped } = found(source.path());
+        let Discovery { copies, skipped, .. } = found(source.path());
         assert_eq!(copies[0].path, source.path().join("backup/peer/a"));
         assert_eq!(skipped, [""; 0]);
     }

@@ -24,7 +24,7 @@ fn blocks_have_the_hashes_that_the_peer_recorded() {
 #[test]
 fn every_copy_of_every_channel_is_found() {
     let root = fixture("two-channels");
-    let Discovery { copies, skipped } = found(&root);
+    let Discovery { copies, skipped, .. } = found(&root);
     let describe = |copy: &ChainCopy| {
         let path = copy.path.strip_prefix(&root).unwrap().display();
         format!("{} {path} {:?} flags={}", copy.channel, copy.layout, copy.has_flags)
