@@ -11,3 +11,7 @@ lint:
     cargo fmt --all --check
     cargo clippy --workspace --all-targets -- -D warnings
     shellcheck .ci/run
+
+# Time a replay, and with FABRIC_HOME set a real peer beside it, on one channel's block files.
+bench *folder:
+    cargo bench -p fabreplay --bench peer -- {{ folder }}

@@ -13,6 +13,8 @@ mod record;
 mod report;
 mod run;
 mod suspects;
+#[cfg(test)]
+mod tests;
 mod verdicts;
 
 use std::path::{Path, PathBuf};

@@ -9,6 +9,8 @@ mod memory;
 mod pipeline;
 mod prepare;
 mod serial;
+#[cfg(test)]
+mod tests;
 mod workbench;
 
 use std::ops::ControlFlow;

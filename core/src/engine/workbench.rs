@@ -68,16 +68,20 @@ impl<'a> Workbench<'a> {
     /// Decides each transaction of the batch in turn. After an error nothing may be committed.
     pub fn judge(&self, batch: &Batch) -> Result<(), StoreError> {
         let store = StoreReader::new(self.tools.store);
+        self.judge_over(batch, &store);
+        store.finish()
+    }
+
+    pub fn judge_over(&self, batch: &Batch, store: &dyn Committed) {
         let positions: Vec<_> = batch.positions().collect();
         for of_one_block in positions.chunk_by(|a, b| a.block == b.block) {
             let block = self.blocks.lock()[&of_one_block[0].block].clone();
             let Some(mut judge) = block.prepared.judge(self.tools.plugins) else { continue };
             for &position in of_one_block {
-                let view = DirtyView { position, block: &block, dirty: &self.dirty, store: &store };
+                let view = DirtyView { position, block: &block, dirty: &self.dirty, store };
                 self.publish(&block, position, judge.decide(&view));
             }
         }
-        store.finish()
     }
 
     fn publish(&self, block: &OpenBlock, position: Version, decision: Decision) {
@@ -125,7 +129,7 @@ struct DirtyView<'a> {
     position: Version,
     block: &'a OpenBlock,
     dirty: &'a DirtyState,
-    store: &'a StoreReader<'a>,
+    store: &'a dyn Committed,
 }
 
 impl View for DirtyView<'_> {

@@ -1,7 +1,11 @@
 //! What the crate's tests share.
 
+mod ledger;
+
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+
+pub(crate) use ledger::{EditableBlock, Ledger};
 
 use crate::ledger::Block;
 use crate::source::{Item, discover};

@@ -1,0 +1,5 @@
+//! The command line as a script or a person meets it. One program, so that it links once.
+
+mod kills;
+mod replay_and_audit;
+mod support;

@@ -1,0 +1,107 @@
+//! A store goes on from where it stands, and only with its own chain.
+
+use std::path::Path;
+
+use tempfile::TempDir;
+
+use super::{places, rows};
+use crate::ledger::Slot;
+use crate::testing::{Ledger, fixture};
+use crate::workload::network::{Network, RwSet};
+use crate::{ChannelReport, Error, FindingKind, Options, Outcome, audit, replay};
+
+fn replay_to(source: &Path, store: &TempDir, through: Option<u64>) -> Result<ChannelReport, Error> {
+    let options = Options { through, ..Options::default() };
+    Ok(replay(&[source.into()], store.path(), &options)?.channels.remove(0))
+}
+
+fn codes() -> Ledger {
+    Ledger::read(&fixture("codes-v2/peer"))
+}
+
+/// A sound chain whose block 2 holds `length` transactions.
+fn chain_of(seed: u64, length: usize) -> TempDir {
+    let (mut network, genesis) = Network::new("test", seed, 1, Default::default());
+    let mut blocks = vec![genesis];
+    for length in [1, length, 1] {
+        let drafts: Vec<_> = (0..length).map(|_| network.draft("cc", RwSet::default())).collect();
+        blocks.push(network.order(drafts));
+    }
+    Ledger::of(&blocks).save()
+}
+
+#[test]
+fn a_replay_can_be_resumed_after_any_block() {
+    let (source, store) = (codes().save(), TempDir::new().unwrap());
+    for row in rows(&fixture("codes-v2/commit-hashes.tsv")) {
+        let through = row[0].parse().unwrap();
+        let report = replay_to(source.path(), &store, Some(through)).unwrap();
+        assert_eq!(report.outcome(), Outcome::Clean, "{report:#?}");
+        assert_eq!(report.resumed_after, u64::checked_sub(through, 1));
+        assert_eq!(report.commit_hash.map_or("-".into(), hex::encode), row[1]);
+    }
+    let report = replay_to(source.path(), &store, None).unwrap();
+    assert_eq!((report.blocks, report.transactions, report.compared), (85, 622, 622));
+}
+
+#[test]
+fn a_source_may_hold_only_the_blocks_that_are_new() {
+    let store = TempDir::new().unwrap();
+    let part =
+        |blocks: std::ops::Range<usize>| Ledger { blocks: codes().blocks[blocks].into() }.save();
+    replay_to(part(0..40).path(), &store, None).unwrap();
+    let late = replay_to(part(41..85).path(), &store, None);
+    assert!(matches!(late, Err(Error::SourceStartsLater { first: 41, last: 39, .. })), "{late:?}");
+    let report = replay_to(part(40..85).path(), &store, None).unwrap();
+    assert_eq!((report.outcome(), report.transactions), (Outcome::Clean, 622));
+    let older = replay_to(part(0..10).path(), &store, None).unwrap();
+    assert_eq!((older.outcome(), older.last_block), (Outcome::Clean, report.last_block));
+}
+
+#[test]
+fn a_store_refuses_another_chain_and_a_fork() {
+    let store = TempDir::new().unwrap();
+    replay_to(chain_of(0, 1).path(), &store, Some(2)).unwrap();
+    for (other, differs_at) in [(chain_of(1, 1), 0), (chain_of(0, 2), 2)] {
+        let refused = replay_to(other.path(), &store, None);
+        assert!(matches!(refused, Err(Error::OtherChain { block, .. }) if block == differs_at));
+    }
+    let audited = audit(&[chain_of(1, 1).path().into()], Some(store.path()), &Options::default());
+    assert!(matches!(audited, Err(Error::OtherChain { block: 0, .. })));
+    assert_eq!(replay_to(chain_of(0, 1).path(), &store, None).unwrap().resumed_after, Some(2));
+}
+
+#[test]
+fn an_audit_finds_a_fork_between_two_sound_copies() {
+    let copies = [chain_of(0, 1), chain_of(0, 2)];
+    let sources = copies.each_ref().map(|copy| copy.path().to_owned());
+    let report = audit(&sources, None, &Options::default()).unwrap();
+    let findings: Vec<_> = report.channels.iter().flat_map(places).collect();
+    assert_eq!(findings, [(FindingKind::PreviousHash, 2, None)]);
+}
+
+#[test]
+fn a_finding_stays_in_the_store_and_a_refused_block_does_not() {
+    let (mut doctored, store) = (codes(), TempDir::new().unwrap());
+    doctored.blocks[10].slot(Slot::Flags)[0] ^= 1;
+    doctored.blocks[30].slot(Slot::Signatures).clear();
+    let flipped = (FindingKind::Verdict, 10, Some(0));
+    let first = replay_to(doctored.save().path(), &store, None).unwrap();
+    assert_eq!(places(&first), [flipped, (FindingKind::BlockSignature, 30, None)]);
+
+    let second = replay_to(codes().save().path(), &store, None).unwrap();
+    assert_eq!((places(&second), second.blocks), (vec![flipped], 85));
+}
+
+#[test]
+fn an_audit_starts_over_and_never_shortens_a_store() {
+    let (source, store) = (codes().save(), TempDir::new().unwrap());
+    let audit_to = |through| {
+        let options = Options { through: Some(through), ..Options::default() };
+        let report = audit(&[source.path().into()], Some(store.path()), &options).unwrap();
+        assert_eq!(report.channels[0].blocks, through + 1);
+        assert_eq!(options.progress.transactions(), report.channels[0].transactions);
+        replay_to(source.path(), &store, Some(0)).unwrap().resumed_after
+    };
+    assert_eq!([audit_to(20), audit_to(40), audit_to(30)], [Some(20), Some(40), Some(40)]);
+}

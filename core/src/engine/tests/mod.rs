@@ -1,0 +1,5 @@
+mod paper;
+mod repairs;
+mod scenario;
+mod schedules;
+mod simulation;
