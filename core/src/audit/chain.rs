@@ -24,6 +24,8 @@ pub(super) struct Soundness {
     pub is_faulty: bool,
     /// Its transactions may not be those that the peer judged.
     pub may_be_edited: bool,
+    /// The transaction that was changed, if the block still has all of its entries.
+    pub edited: Option<usize>,
     /// A configuration block before it was lost, so it was checked under the wrong one.
     pub has_stale_config: bool,
 }
@@ -63,7 +65,8 @@ impl Chain {
             self.config_in_doubt = is_faulty;
         }
         (self.last_was_faulty, self.last_was_unsigned) = (block.fault.is_some(), is_unsigned);
-        Soundness { finding, is_faulty, may_be_edited, has_stale_config }
+        let edited = edited.filter(|_| !matches!(block.fault, Some(BlockFault::Envelope { .. })));
+        Soundness { finding, is_faulty, may_be_edited, edited, has_stale_config }
     }
 }
 

@@ -62,8 +62,7 @@ impl Comparison {
                 || previous.as_ref().is_some_and(|previous| bytes.chained_to(previous) == recorded)
         });
         if soundness.may_be_edited && !is_confirmed {
-            let edited = soundness.finding.as_ref().and_then(|finding| finding.tx);
-            let edited = edited.and_then(|index| transactions.get(index as usize));
+            let edited = soundness.edited.map(|index| &transactions[index]);
             let is_known = edited.is_some_and(|tx| tx.broken_part.is_none());
             record.tally.state_is_lost |= !is_known || parts.recorded_flags().is_none();
             self.saw_edit = true;

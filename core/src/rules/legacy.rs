@@ -8,7 +8,7 @@ use super::definition::{LSCC, STANDARD_PLUGIN, strict_policy};
 use super::endorsement::{Endorsed, EndorsementCheck};
 use super::hearing::Hearing;
 use super::reason::PolicyOrigin;
-use super::{Credentials, Judge, KeyName, Reason, View, lscc};
+use super::{Credentials, Doubt, Judge, KeyName, Reason, View, lscc};
 use crate::channel::{ApplicationCapabilities, Signer};
 use crate::ledger::proto::{Message, SerializedIdentity};
 use crate::ledger::{Change, Entry, Key, KeyRange, KeyRef, NamespaceSet, Transaction, Version};
@@ -51,8 +51,9 @@ impl Judge<'_> {
         let (plugin, policy, origin) = if SYSTEM_CHAINCODES.contains(&namespace) {
             (STANDARD_PLUGIN, config.any_member_policy(), PolicyOrigin::Channel)
         } else {
-            let undefined = || Reason::Undefined { namespace: namespace.into() };
-            let record = definition.validation.as_ref().ok_or_else(undefined)?;
+            let Some(record) = &definition.validation else {
+                return self.without_record(namespace, tx, view);
+            };
             let ran = tx.action.executed.as_ref().map_or("", |chaincode| chaincode.version);
             if namespace == tx.chaincode() && ran != record.version {
                 let (ran, defined) = (ran.into(), record.version.to_string());
@@ -81,6 +82,18 @@ impl Judge<'_> {
                 _ => Ok(doubt),
             }
         })
+    }
+
+    /// A 1.x peer that was built with a validator of its own may have system chaincodes of its own
+    /// too, and those have no record.
+    fn without_record(&mut self, namespace: &str, tx: &Transaction, view: &impl View) -> Endorsed {
+        let invoked = self.definitions.get(tx.chaincode(), view);
+        match &invoked.validation {
+            Some(record) if !self.plugins.knows(&record.plugin) => {
+                Ok(Some(Doubt::SystemChaincode { namespace: namespace.into() }))
+            }
+            _ => Err(Reason::Undefined { namespace: namespace.into() }.into()),
+        }
     }
 
     /// An upgrade voids transactions before it as well as after it. So every transaction of the

@@ -92,6 +92,10 @@ impl Plugins {
         self
     }
 
+    pub(super) fn knows(&self, name: &str) -> bool {
+        name == STANDARD_PLUGIN || self.0.contains_key(name)
+    }
+
     /// Runs the plug-in called `name`, given the standard logic.
     pub(super) fn run(
         &self,
@@ -110,7 +114,7 @@ impl Plugins {
                 })?;
                 Ok(doubt)
             }
-            None if name != STANDARD_PLUGIN => {
+            _ if !self.knows(name) => {
                 Ok(Some(Doubt::Plugin { namespace: namespace.into(), plugin: name.into() }))
             }
             _ => standard(),

@@ -154,7 +154,9 @@ impl Reason {
                 Code::INVALID_ENDORSER_TRANSACTION
             }
             Self::DuplicateId { .. } => Code::DUPLICATE_TXID,
-            Self::NoChaincodeId | Self::ForeignEvent { .. } => Code::INVALID_OTHER_REASON,
+            Self::NoChaincodeId
+            | Self::ForeignEvent { .. }
+            | Self::Recorded(Doubt::SystemChaincode { .. }) => Code::INVALID_OTHER_REASON,
             Self::ChaincodeName { .. } | Self::NoChaincodeVersion | Self::Undefined { .. } => {
                 Code::INVALID_CHAINCODE
             }

@@ -32,6 +32,7 @@ pub(crate) enum Doubt {
     IdemixCreator,
     IdemixEndorser { namespace: String },
     Plugin { namespace: String, plugin: String },
+    SystemChaincode { namespace: String },
 }
 
 impl Verdict {
@@ -56,6 +57,9 @@ impl fmt::Display for Doubt {
             Self::IdemixCreator => write!(f, "the creator's Idemix credential"),
             Self::IdemixEndorser { namespace } => {
                 write!(f, "an Idemix endorsement for {namespace:?}")
+            }
+            Self::SystemChaincode { namespace } => {
+                write!(f, "whether {namespace:?} is a system chaincode of this custom peer")
             }
             Self::Plugin { namespace, plugin } => {
                 write!(f, "the validation plug-in {plugin:?} of {namespace:?}")
