@@ -2,6 +2,7 @@
 
 mod commands;
 mod exit;
+mod ledger_args;
 mod output;
 mod run_flags;
 mod size;

@@ -80,7 +80,7 @@ enum CryptoFlag {
     Library,
 }
 
-fn memory_budget(text: &str) -> Result<usize, String> {
+pub fn memory_budget(text: &str) -> Result<usize, String> {
     let enough = Some(size::parse(text)?).filter(|&bytes| bytes >= MIN_MEMORY_BYTES);
     enough.ok_or_else(|| format!("give at least {}MiB, with its unit", MIN_MEMORY_BYTES >> 20))
 }

@@ -9,6 +9,7 @@ mod engine;
 mod ledger;
 mod ordering;
 mod protocol;
+pub mod query;
 mod rules;
 mod source;
 mod store;

@@ -9,7 +9,7 @@ use std::io::{self, ErrorKind, Write};
 
 pub use json::json;
 pub use progress::with_progress;
-pub use summary::summary;
+pub use summary::{caveats, summary};
 
 use crate::exit::Failure;
 

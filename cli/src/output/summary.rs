@@ -23,6 +23,16 @@ pub fn summary(report: &Report, speed: &Speed) -> String {
     lines.iter().map(|line| escaped(line) + "\n").collect()
 }
 
+/// Warns that answers from this ledger may not be those of an honest peer.
+pub fn caveats(report: &ChannelReport) -> String {
+    let findings = report.findings.first().map(|first| {
+        let count = counted(report.findings.len() as u64, "finding", "findings");
+        format!("the ledger has {count}, starting with {}", finding(first))
+    });
+    let lines = findings.iter().chain(&report.unchecked);
+    lines.map(|line| format!("warning: {}\n", escaped(line))).collect()
+}
+
 fn conclusion(report: &Report) -> String {
     let findings = report.channels.iter().map(|channel| channel.findings.len() as u64).sum();
     match report.outcome() {

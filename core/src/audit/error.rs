@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use crate::source::SourceError;
 use crate::store::StoreError;
 
-/// Why a replay or an audit could not run.
+/// Why a replay or an audit could not run, or a question could not be answered.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message says what its variant and fields are")]
@@ -15,9 +15,9 @@ pub enum Error {
     Source(#[from] SourceError),
     #[error(transparent)]
     Store(#[from] StoreError),
-    #[error("the source has no channel {wanted:?}; it has {found:?}")]
+    #[error("the ledger has no channel {wanted:?}; it has {found:?}")]
     NoSuchChannel { wanted: String, found: Vec<String> },
-    #[error("{what} needs a single channel, and the source has {found:?}")]
+    #[error("{what} needs a single channel, and the ledger has {found:?}")]
     SeveralChannels { what: &'static str, found: Vec<String> },
     #[error(
         "{path:?} holds another chain than the store: block {block} of channel {channel:?} has \
@@ -34,9 +34,19 @@ pub enum Error {
     OutputInSource { path: PathBuf },
     #[error("cannot start the worker threads: {0}")]
     Threads(String),
+    #[error("{path:?} is a store, which cannot be read together with other paths")]
+    StoreAmongSources { path: PathBuf },
+    #[error("{path:?} has no judged block{}", reason.as_ref().map_or(String::new(), |r| format!(": {r}")))]
+    NoJudgedBlock { path: PathBuf, reason: Option<String> },
+    #[error("channel {channel:?} has no block {wanted}: its blocks go from {first} to {last}")]
+    NoSuchBlock { channel: String, wanted: u64, first: u64, last: u64 },
 }
 
 impl Error {
+    pub(super) fn several_channels(found: Vec<String>) -> Self {
+        Self::SeveralChannels { what: "this command", found }
+    }
+
     /// What the user can do about it.
     pub fn hint(&self) -> Option<String> {
         let hint = match self {
@@ -51,6 +61,9 @@ impl Error {
                 "name a new file in a folder that you may write to"
             }
             Self::Threads(_) => "ask for fewer with --threads",
+            Self::StoreAmongSources { .. } => "name the store alone, or only the blocks",
+            Self::NoJudgedBlock { .. } => "`fabreplay audit` on the blocks says how far they go",
+            Self::NoSuchBlock { .. } => "name a block that the ledger has",
         };
         Some(hint.into())
     }

@@ -245,13 +245,11 @@ impl Keeper<'_> {
         }
         self.record.notes.extend(notes);
         let report = self.record.into_report();
-        let is_unbroken = !report.findings.iter().any(|finding| finding.kind.breaks_the_chain());
         Ok(ChannelReport {
             channel: self.copy.channel.clone(),
             path: self.copy.path.clone(),
             last_block: self.last_block,
-            first_is_pinned: self.pins.holds_at(report.first_block.map(|(number, _)| number))
-                || (is_unbroken && self.pins.any_holds()),
+            first_is_pinned: self.pins.vouch_for_first(&report),
             last_is_pinned: self.pins.holds_at(last),
             resumed_after,
             commit_hash: self.commit_hash,

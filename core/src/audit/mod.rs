@@ -6,6 +6,7 @@ mod error;
 mod feed;
 mod forks;
 mod keeper;
+mod opening;
 mod options;
 mod pins;
 mod presence;
@@ -20,8 +21,10 @@ mod verdicts;
 use std::path::{Path, PathBuf};
 
 pub use error::Error;
+pub(crate) use opening::{open_source, open_store};
 pub use options::{Options, Pin, Progress};
 pub use report::{ChannelReport, Finding, FindingKind, Outcome, Report};
+use run::Keep;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Job {
@@ -44,11 +47,11 @@ pub fn audit(
     store: Option<&Path>,
     options: &Options,
 ) -> Result<Report, Error> {
-    run::run(Job::Audit, sources, store, options)
+    run::run(Job::Audit, sources, store.map_or(Keep::Nowhere, Keep::In), options)
 }
 
 /// Judges the blocks that `store` does not have yet, and commits them to it. Each channel stops
 /// before a block that fails its hashes or signatures.
 pub fn replay(sources: &[PathBuf], store: &Path, options: &Options) -> Result<Report, Error> {
-    run::run(Job::Replay, sources, Some(store), options)
+    run::run(Job::Replay, sources, Keep::In(store), options)
 }

@@ -1,6 +1,6 @@
 //! Block hashes that the user knows from elsewhere.
 
-use super::{Finding, FindingKind, Pin};
+use super::{ChannelReport, Finding, FindingKind, Pin};
 use crate::engine::PreparedBlock;
 use crate::store::{ChannelStore, StoreError};
 
@@ -51,8 +51,11 @@ impl Pins {
         self.0.iter().any(|(_, standing)| matches!(standing, Standing::Wrong(_)))
     }
 
-    pub fn any_holds(&self) -> bool {
-        self.0.iter().any(|(_, standing)| *standing == Standing::Holds)
+    /// Directly, or through a chain that no finding breaks.
+    pub fn vouch_for_first(&self, report: &ChannelReport) -> bool {
+        let is_unbroken = !report.findings.iter().any(|finding| finding.kind.breaks_the_chain());
+        self.holds_at(report.first_block.map(|(number, _)| number))
+            || (is_unbroken && self.0.iter().any(|(_, standing)| *standing == Standing::Holds))
     }
 
     pub fn holds_at(&self, block: Option<u64>) -> bool {

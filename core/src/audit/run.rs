@@ -35,15 +35,28 @@ struct Run<'a> {
     verdicts: Mutex<Option<VerdictTable>>,
 }
 
+/// Where the best copy of each channel is left.
+#[derive(Clone, Copy)]
+pub(super) enum Keep<'a> {
+    Nowhere,
+    In(&'a Path),
+    /// For questions, which are put to a single channel.
+    OneChannelIn(&'a Store),
+}
+
 pub(super) fn run(
     job: Job,
     sources: &[PathBuf],
-    store: Option<&Path>,
+    keep: Keep,
     options: &Options,
 ) -> Result<Report, Error> {
     let Discovery { mut copies, skipped, unread } = discover(sources)?;
     select(&mut copies, options)?;
     let channels: Vec<_> = copies.chunk_by(|a, b| a.channel == b.channel).collect();
+    if matches!(keep, Keep::OneChannelIn(_)) && channels.len() > 1 {
+        let found = channels.iter().map(|copies| copies[0].channel.clone()).collect();
+        return Err(Error::several_channels(found));
+    }
     let to_read = channels.iter().flat_map(|all| if job == Job::Audit { all } else { &all[..1] });
     let total_bytes: Option<u64> = to_read.map(|copy| copy.size_bytes).sum();
     options.progress.bytes_total.store(total_bytes.unwrap_or(0), Relaxed);
@@ -51,7 +64,8 @@ pub(super) fn run(
     let threads = options.threads.or(thread::available_parallelism().ok());
     let threads = threads.map_or(1, NonZeroUsize::get);
     let lanes = channels.len().min(threads);
-    let needs_scratch = job == Job::Audit && (store.is_none() || copies.len() > channels.len());
+    let needs_scratch =
+        job == Job::Audit && (matches!(keep, Keep::Nowhere) || copies.len() > channels.len());
     let verdicts = options.verdicts.as_ref().map(|path| VerdictTable::open(path, sources));
     let run = Run {
         job,
@@ -60,7 +74,11 @@ pub(super) fn run(
         crypto: Crypto::new(options.crypto, options.memory_bytes / 8 * TABLE_SHARE),
         workers: (rayon::ThreadPoolBuilder::new().num_threads(threads).build())
             .map_err(|error| Error::Threads(error.to_string()))?,
-        kept: store.map(Store::open_or_create).transpose()?,
+        kept: match keep {
+            Keep::Nowhere => None,
+            Keep::In(path) => Some(Store::open_or_create(path)?),
+            Keep::OneChannelIn(store) => Some(store.clone()),
+        },
         scratch: needs_scratch.then(Store::temporary).transpose()?,
         memory_unit: options.memory_bytes / 8 / lanes,
     };

@@ -4,14 +4,16 @@
 //! of a batch. So nothing here relies on its atomicity, and every document is checked when read.
 
 use std::collections::HashSet;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{fs, io, mem, thread};
+use std::{io, mem, thread};
 
 use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
 
 use super::error::During;
-use super::file::{Durability, names_in};
+use super::file::{Durability, names_in, temporary_folder};
 use super::{Result, StoreError};
 
 /// With larger values sled's memory grows past its cache, and its nodes leave its log.
@@ -52,6 +54,8 @@ impl TryFrom<String> for Digest {
 pub(super) struct Catalog {
     db: sled::Db,
     pub path: PathBuf,
+    /// Where `db` really lies, if it is a copy. It comes after `db`, so that it outlives it.
+    _copy: Option<TempDir>,
 }
 
 impl Catalog {
@@ -66,7 +70,7 @@ impl Catalog {
         let config = config.flush_every_ms(None);
         for _ in 0..LOCK_ATTEMPTS {
             match config.open() {
-                Ok(db) => return Ok(Self { db, path }),
+                Ok(db) => return Ok(Self { db, path, _copy: None }),
                 Err(sled::Error::Io(error)) if error.to_string().contains("acquire lock") => {
                     thread::sleep(LOCK_PAUSE);
                 }
@@ -74,6 +78,17 @@ impl Catalog {
             }
         }
         Err(StoreError::InUse { path })
+    }
+
+    /// sled locks its files and writes to them even to read, so a reader opens a copy.
+    pub fn open_copy(path: PathBuf) -> Result<Self> {
+        let copy = temporary_folder()?;
+        copy_folder(&path, copy.path())?;
+        match Self::open(copy.path().to_owned()) {
+            Ok(Self { db, .. }) => Ok(Self { db, path, _copy: Some(copy) }),
+            Err(StoreError::Damaged { detail, .. }) => Err(StoreError::damaged(&path, detail)),
+            Err(error) => Err(error),
+        }
     }
 
     pub fn get(&self, digest: Digest) -> Result<Vec<u8>> {
@@ -129,6 +144,22 @@ impl Catalog {
             translate(error, "write", &self.path)
         })
     }
+}
+
+/// Unlike `fs::copy`, it leaves permissions behind, which may forbid writing.
+fn copy_folder(from: &Path, to: &Path) -> Result<()> {
+    for name in names_in(from)? {
+        let (from, to) = (from.join(&name), to.join(&name));
+        if from.is_dir() {
+            fs::create_dir(&to).during("create", &to)?;
+            copy_folder(&from, &to)?;
+        } else {
+            let mut original = File::open(&from).during("open", &from)?;
+            let mut copy = File::create_new(&to).during("create", &to)?;
+            io::copy(&mut original, &mut copy).during("copy the store's catalog to", &to)?;
+        }
+    }
+    Ok(())
 }
 
 fn translate(error: sled::Error, action: &'static str, path: &Path) -> StoreError {

@@ -77,7 +77,9 @@ impl ChannelStore {
         } else if !sled_path.join("db").is_file() {
             return Err(StoreError::damaged(&sled_path.join("db"), "the file is missing"));
         }
-        let catalog = Catalog::open(sled_path)?;
+        let is_writer = !lease.is_read_only();
+        let catalog =
+            if is_writer { Catalog::open(sled_path)? } else { Catalog::open_copy(sled_path)? };
         let savepoint = lease.savepoint.map(|digest| Savepoint::load(&catalog, digest));
         let savepoint = savepoint.transpose()?.unwrap_or_default();
         let summary = savepoint.summary.map(|digest| catalog.get(digest)).transpose()?;
@@ -88,9 +90,13 @@ impl ChannelStore {
         let shelf = Arc::new(Shelf::new(lease.path.clone(), lease.durability(), share));
         let main = Tree::open(shelf.clone(), &catalog, &savepoint.main_tables, Some(share))?;
         let ids = Tree::open(shelf.clone(), &catalog, &savepoint.id_tables, None)?;
-        let journal = DataFile::open(journal_path, savepoint.journal_bytes, true)?;
-        let journal = Appender::new(journal, savepoint.journal_bytes)?;
-        shelf.sweep(&[main.table_numbers(), ids.table_numbers()].concat())?;
+        let journal = DataFile::open(journal_path, savepoint.journal_bytes, is_writer)?;
+        let journal = if is_writer {
+            shelf.sweep(&[main.table_numbers(), ids.table_numbers()].concat())?;
+            Appender::new(journal, savepoint.journal_bytes)?
+        } else {
+            Appender::unchanged(journal, savepoint.journal_bytes)
+        };
 
         let received = savepoint.received;
         let writer = Writer {
@@ -123,6 +129,12 @@ impl ChannelStore {
     /// The last block that was committed.
     pub fn tip(&self) -> Option<BlockInfo> {
         self.tip.lock().clone()
+    }
+
+    /// The number of the first block that was committed.
+    pub fn first_block(&self) -> Result<Option<u64>> {
+        let mut blocks = self.main.records(BLOCKS, &[], None, Versions::All)?;
+        Ok(blocks.next()?.map(|record| record.version.block))
     }
 
     pub fn block(&self, number: u64) -> Result<Option<BlockInfo>> {
@@ -366,6 +378,7 @@ impl ChannelStore {
 
     /// A step that fails may be half done, and must never become part of a checkpoint.
     fn write<T>(&self, step: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
+        assert!(!self.lease.is_read_only(), "a write to a store that was opened for reading");
         let mut writer = self.writer.lock();
         if std::mem::replace(&mut writer.has_failed, true) {
             return Err(StoreError::Stopped { path: self.lease.path.clone() });

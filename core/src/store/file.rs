@@ -6,6 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use tempfile::TempDir;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::error::During;
@@ -126,7 +127,12 @@ impl Appender {
         if file.length()? > length {
             file.file.set_len(length).during("shorten", &file.path)?;
         }
-        Ok(Self { file, written: length, buffer: Vec::new() })
+        Ok(Self::unchanged(file, length))
+    }
+
+    /// Leaves the file as it is, for one that is only read.
+    pub fn unchanged(file: Arc<DataFile>, length: u64) -> Self {
+        Self { file, written: length, buffer: Vec::new() }
     }
 
     pub fn length(&self) -> u64 {
@@ -161,6 +167,10 @@ impl Appender {
             Durability::Temporary => Ok(()),
         }
     }
+}
+
+pub(super) fn temporary_folder() -> Result<TempDir> {
+    TempDir::with_prefix("fabreplay-").during("create a folder in", &std::env::temp_dir())
 }
 
 /// The names in a folder.

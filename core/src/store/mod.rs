@@ -22,7 +22,7 @@ pub(crate) use channel::{BlockCommit, ChannelStore};
 pub(crate) use contents::BlockContents;
 pub use error::StoreError;
 pub(crate) use layout::BlockInfo;
-pub(crate) use root::Store;
+pub(crate) use root::{ReadOnlyStore, Store};
 pub(crate) use stored::{StoredTransaction, VerdictRecord};
 
 type Result<T, E = StoreError> = std::result::Result<T, E>;

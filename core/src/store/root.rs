@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use super::catalog::Digest;
 use super::error::During;
-use super::file::{Durability, names_in};
+use super::file::{Durability, names_in, temporary_folder};
 use super::{ChannelStore, Result, StoreError};
 
 const FORMAT: u32 = 1;
@@ -33,13 +33,15 @@ struct Sealed {
 type Seal = BTreeMap<String, Sealed>;
 
 /// A folder of channels, locked for as long as it or any of them is open.
+#[derive(Clone)]
 pub(crate) struct Store(Arc<Root>);
 
 struct Root {
     path: PathBuf,
     durability: Durability,
+    is_read_only: bool,
     channels: Mutex<Channels>,
-    _lock: File,
+    lock: File,
     _removed_on_drop: Option<TempDir>,
 }
 
@@ -62,19 +64,12 @@ impl Store {
 
     /// A store that is removed once it and its channels are dropped.
     pub fn temporary() -> Result<Self> {
-        let folder = TempDir::with_prefix("fabreplay-");
-        let folder = folder.during("create a folder in", &std::env::temp_dir())?;
+        let folder = temporary_folder()?;
         Self::open(folder.path().to_owned(), Durability::Temporary, Some(folder))
     }
 
     fn open(path: PathBuf, durability: Durability, temporary: Option<TempDir>) -> Result<Self> {
-        // Locking the folder itself leaves no trace in one that turns out not to be ours.
-        let lock = File::open(&path).during("open", &path)?;
-        match lock.try_lock() {
-            Ok(()) => {}
-            Err(TryLockError::WouldBlock) => return Err(StoreError::InUse { path }),
-            Err(TryLockError::Error(error)) => return Err(error).during("lock", &path),
-        }
+        let lock = lock(&path, File::try_lock)?;
         let names = names_in(&path)?;
         let seal = if names.iter().any(|name| name == SEAL) {
             read_seal(&path)?
@@ -91,15 +86,7 @@ impl Store {
                 fs::remove_dir_all(&litter).during("remove", &litter)?;
             }
         }
-        let last_folder = seal.values().map(|sealed| sealed.folder).max();
-        let channels = Mutex::new(Channels {
-            seal,
-            open_folders: HashSet::new(),
-            next_folder: last_folder.map_or(0, |last| last.wrapping_add(1)),
-            seal_is_in_doubt: false,
-        });
-        let root = Root { path, durability, channels, _lock: lock, _removed_on_drop: temporary };
-        Ok(Self(Arc::new(root)))
+        Ok(Self(Arc::new(Root::new(path, durability, seal, lock, temporary))))
     }
 
     /// Whether the channel has had a checkpoint.
@@ -123,10 +110,6 @@ impl Store {
         staged.lease().seal(&mut self.0.channels.lock(), savepoint)
     }
 
-    pub fn discard(&self, staged: ChannelStore) {
-        drop(staged);
-    }
-
     fn lease(&self, name: &str, staged: bool) -> Result<Lease> {
         let mut channels = self.0.channels.lock();
         let sealed = channels.seal.get(name).copied().filter(|_| !staged);
@@ -138,6 +121,35 @@ impl Store {
         channels.next_folder = channels.next_folder.wrapping_add(sealed.is_none().into());
         let savepoint = sealed.map(|sealed| sealed.savepoint);
         Ok(Lease { root: self.0.clone(), name: name.to_owned(), folder, staged, path, savepoint })
+    }
+}
+
+/// A store that is only read: nothing in its folder changes, and other readers may have it too.
+pub(crate) struct ReadOnlyStore(Store);
+
+impl ReadOnlyStore {
+    /// Whether the path has a seal, sound or not.
+    pub fn is_at(path: &Path) -> bool {
+        path.join(SEAL).is_file()
+    }
+
+    pub fn open(path: &Path) -> Result<Self> {
+        let lock = lock(path, File::try_lock_shared)?;
+        let root = Root::new(path.to_owned(), Durability::Temporary, read_seal(path)?, lock, None);
+        Ok(Self(Store(Arc::new(Root { is_read_only: true, ..root }))))
+    }
+
+    pub fn channel_names(&self) -> Vec<String> {
+        self.0.0.channels.lock().seal.keys().cloned().collect()
+    }
+
+    /// Opens one of [`Self::channel_names`], and lets writers in again: the channel has its files
+    /// open by then, and no writer changes bytes that a checkpoint has named.
+    pub fn into_channel(self, name: &str, memory_bytes: usize) -> Result<ChannelStore> {
+        assert!(self.0.has_channel(name), "a reader cannot start a channel");
+        let (channel, root) = (self.0.channel(name, memory_bytes)?, &self.0.0);
+        root.lock.unlock().during("unlock", &root.path)?;
+        Ok(channel)
     }
 }
 
@@ -155,6 +167,10 @@ pub(super) struct Lease {
 impl Lease {
     pub fn durability(&self) -> Durability {
         self.root.durability
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.root.is_read_only
     }
 
     /// Makes the folder's own entry in the store durable.
@@ -197,12 +213,39 @@ impl Drop for Lease {
 }
 
 impl Root {
+    fn new(
+        path: PathBuf,
+        durability: Durability,
+        seal: Seal,
+        lock: File,
+        temporary: Option<TempDir>,
+    ) -> Self {
+        let last_folder = seal.values().map(|sealed| sealed.folder).max();
+        let channels = Mutex::new(Channels {
+            seal,
+            open_folders: HashSet::new(),
+            next_folder: last_folder.map_or(0, |last| last.wrapping_add(1)),
+            seal_is_in_doubt: false,
+        });
+        Self { path, durability, is_read_only: false, channels, lock, _removed_on_drop: temporary }
+    }
+
     fn remove_if_unused(&self, channels: &Channels, folder: u64) {
         let is_sealed = channels.seal.values().any(|sealed| sealed.folder == folder);
         if !is_sealed && !channels.open_folders.contains(&folder) && !channels.seal_is_in_doubt {
             // What stays behind is removed when the store is next opened.
             _ = fs::remove_dir_all(folder_path(&self.path, folder));
         }
+    }
+}
+
+/// Locking the folder itself leaves no trace in one that turns out not to be ours.
+fn lock(path: &Path, try_lock: fn(&File) -> Result<(), TryLockError>) -> Result<File> {
+    let folder = File::open(path).during("open", path)?;
+    match try_lock(&folder) {
+        Ok(()) => Ok(folder),
+        Err(TryLockError::WouldBlock) => Err(StoreError::InUse { path: path.to_owned() }),
+        Err(TryLockError::Error(error)) => Err(error).during("lock", path),
     }
 }
 

@@ -38,7 +38,8 @@ pub struct Step {
 
 pub fn pipeline_walks(count: usize, seed: u64) -> Vec<Walk> {
     let scratch = Scratch::new().expect("there is a temporary folder");
-    let options = ["-simulate", &format!("num={count}"), "-depth", "300", "-seed", &seed.to_string()];
+    let options =
+        ["-simulate", &format!("num={count}"), "-depth", "300", "-seed", &seed.to_string()];
     let output = pinned_tlc()
         .run(&scratch, "PipelinePlay", "PipelinePlay.cfg", Effort::Brief, &options)
         .unwrap_or_else(|error| panic!("{error}"));
@@ -59,7 +60,8 @@ fn walk(value: &Value) -> Option<Walk> {
 fn transaction(tx: &Value) -> Option<Transaction> {
     let part = tx.field("parts")?.item(1)?;
     let key = |access: &Value| number(access.field("key")?);
-    let range = |range: &Value| Some(number(range.field("first")?)?..=number(range.field("last")?)?);
+    let range =
+        |range: &Value| Some(number(range.field("first")?)?..=number(range.field("last")?)?);
     Some(Transaction {
         block: number(tx.field("block")?)?,
         id: number(tx.field("id")?)?,

@@ -19,21 +19,50 @@ pub(super) struct Line {
 #[serde(tag = "action")]
 pub(super) enum Event {
     Start(Start),
-    Configure { block: u64, config: u64 },
+    Configure {
+        block: u64,
+        config: u64,
+    },
     Prepare(Prepare),
-    Admit { block: u64 },
-    Dispatch { batch: Vec<Position> },
-    ReadDirty { tx: Position, looks: Vec<Look> },
-    ReadStore { tx: Position, looks: Vec<Look> },
+    Admit {
+        block: u64,
+    },
+    Dispatch {
+        batch: Vec<Position>,
+    },
+    ReadDirty {
+        tx: Position,
+        looks: Vec<Look>,
+    },
+    ReadStore {
+        tx: Position,
+        looks: Vec<Look>,
+    },
     Decide(Decide),
-    Finish { batch: Vec<Position> },
-    Expose { block: u64, keys: Vec<Key> },
-    Commit { block: u64 },
-    Evict { block: u64 },
-    Checkpoint { block: u64 },
+    Finish {
+        batch: Vec<Position>,
+    },
+    Expose {
+        block: u64,
+        keys: Vec<Key>,
+    },
+    Commit {
+        block: u64,
+    },
+    Evict {
+        block: u64,
+    },
+    Checkpoint {
+        block: u64,
+    },
     /// The model does not describe this block, so nothing from it on can be checked.
-    Unmodelled { block: u64, reason: String },
-    End { height: u64 },
+    Unmodelled {
+        block: u64,
+        reason: String,
+    },
+    End {
+        height: u64,
+    },
 }
 
 #[derive(Deserialize)]
@@ -113,9 +142,18 @@ pub(super) enum Change {
 #[derive(Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub(super) enum Look {
-    Prior { key: Key, saw: Option<Entry> },
-    Latest { key: Key, saw: Option<Entry> },
-    Id { id: String, saw: Option<Position> },
+    Prior {
+        key: Key,
+        saw: Option<Entry>,
+    },
+    Latest {
+        key: Key,
+        saw: Option<Entry>,
+    },
+    Id {
+        id: String,
+        saw: Option<Position>,
+    },
     Scan {
         #[serde(flatten)]
         span: Span,

@@ -225,7 +225,10 @@ impl<'a> Recording<'a> {
                 let mut answers: BTreeMap<_, _> = covered.iter().map(|&key| (key, None)).collect();
                 answers.extend(saw.iter().map(|(key, entry)| (key, Some(entry))));
                 hidden.iter().for_each(|key| _ = answers.remove(key));
-                answers.into_iter().map(|(key, saw)| self.look("latest", key, saw, store_reader)).collect()
+                answers
+                    .into_iter()
+                    .map(|(key, saw)| self.look("latest", key, saw, store_reader))
+                    .collect()
             }
         }
     }

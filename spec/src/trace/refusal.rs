@@ -49,7 +49,9 @@ impl Refusal<'_> {
                 let standings = self.standings(|status, blockers| {
                     status != "waiting" || blockers.iter().any(is_outside)
                 })?;
-                format!("a batch holds waiting transactions and all that they wait for; {standings}")
+                format!(
+                    "a batch holds waiting transactions and all that they wait for; {standings}"
+                )
             }
             Event::Finish { .. } => {
                 let standings = self.standings(|status, _| status != "decided")?;
@@ -83,7 +85,9 @@ impl Refusal<'_> {
 
     fn looks(&self, place: &str) -> Option<String> {
         let subject = |look: &Value| match look.item(1)?.text()? {
-            "id" => Some(format!("id {:?}", self.recording.numbering.ids.thing(look.item(2)?.int()?)?)),
+            "id" => {
+                Some(format!("id {:?}", self.recording.numbering.ids.thing(look.item(2)?.int()?)?))
+            }
             _ => Some(self.key(look.item(2)?)?.to_string()),
         };
         if let Some(foreign) = self.members("foreign")?.next() {
@@ -110,7 +114,11 @@ impl Refusal<'_> {
 
     fn standings(&self, is_told: impl Fn(&str, &[Position]) -> bool) -> Option<String> {
         let told = self.open_transactions(is_told)?;
-        Some(if told.is_empty() { "this names none, or one that is not in flight".into() } else { told })
+        Some(if told.is_empty() {
+            "this names none, or one that is not in flight".into()
+        } else {
+            told
+        })
     }
 
     fn open_transactions(&self, is_told: impl Fn(&str, &[Position]) -> bool) -> Option<String> {
@@ -134,7 +142,9 @@ impl Refusal<'_> {
         let mut words = Vec::new();
         for stage in ["admitted", "committed", "evicted"] {
             let last = block(self.allowed.field(stage)?);
-            words.push(last.map_or(format!("no block is {stage}"), |b| format!("{stage} through {b}")));
+            words.push(
+                last.map_or(format!("no block is {stage}"), |b| format!("{stage} through {b}")),
+            );
         }
         for stage in ["durable", "configured"] {
             // Zero says only that the last such block lies before the window.
@@ -142,7 +152,9 @@ impl Refusal<'_> {
             words.extend(last.and_then(block).map(|block| format!("{stage} through {block}")));
         }
         let prepared: Vec<_> = self.members("prepared")?.filter_map(block).collect();
-        words.extend((!prepared.is_empty()).then(|| format!("prepared ahead: {}", some_of(&prepared))));
+        words.extend(
+            (!prepared.is_empty()).then(|| format!("prepared ahead: {}", some_of(&prepared))),
+        );
         Some(words.join(", "))
     }
 

@@ -73,7 +73,7 @@ fn a_staged_channel_replaces_the_old_one_only_when_installed() {
     let staged = store.staged_channel(CHANNEL, TINY_MEMORY).unwrap();
     Model::default().check(&staged).unwrap();
     extend(&staged, &mut Model::default(), 3..4);
-    store.discard(staged);
+    drop(staged);
     let replaced = store.channel(CHANNEL, TINY_MEMORY).unwrap();
     old.check(&replaced).unwrap();
 

@@ -1,0 +1,66 @@
+//! The LEDGER argument of the commands that only look.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::slice;
+
+use clap::Args;
+use fabreplay_core::Options;
+use fabreplay_core::query::Ledger;
+
+use crate::exit::Failure;
+use crate::output;
+use crate::run_flags::memory_budget;
+
+/// LEDGER as the first argument.
+#[derive(Args)]
+pub struct LedgerArgs {
+    /// A store, or blocks (a data folder, a block file, an archive) to replay into a temporary one
+    #[arg(value_name = "LEDGER")]
+    ledger: PathBuf,
+
+    #[command(flatten)]
+    flags: LedgerFlags,
+}
+
+/// How to open a ledger, for a command that takes its path in some other way.
+#[derive(Args)]
+pub struct LedgerFlags {
+    /// The channel, where the ledger has several
+    #[arg(long, value_name = "NAME")]
+    channel: Option<String>,
+
+    /// The validation plug-in NAME is bound to Fabric's standard logic; may be repeated
+    #[arg(long, value_name = "NAME")]
+    standard_plugin: Vec<String>,
+
+    /// The budget for caches, tables and blocks in flight
+    #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = memory_budget)]
+    memory: usize,
+}
+
+impl LedgerArgs {
+    /// See [`LedgerFlags::open`].
+    pub fn open(&self, through: Option<u64>) -> Result<Ledger, Failure> {
+        self.flags.open(slice::from_ref(&self.ledger), through)
+    }
+}
+
+impl LedgerFlags {
+    /// Replays a source no further than `through`. Warns on standard error unless the ledger is
+    /// clean.
+    pub fn open(&self, paths: &[PathBuf], through: Option<u64>) -> Result<Ledger, Failure> {
+        let mut options = Options::default();
+        options.channel.clone_from(&self.channel);
+        options.through = through;
+        options.memory_bytes = self.memory;
+        for name in &self.standard_plugin {
+            options.plugins = options.plugins.with_standard(name);
+        }
+        let (ledger, _) =
+            output::with_progress(&options.progress, || Ledger::open(paths, &options));
+        let ledger = ledger?;
+        _ = io::stderr().write_all(output::caveats(ledger.report()).as_bytes());
+        Ok(ledger)
+    }
+}

@@ -1,0 +1,53 @@
+//! Gets one channel ready for questions, with what is known about it.
+
+use std::path::{Path, PathBuf};
+
+use super::pins::Pins;
+use super::record::{Note, Record};
+use super::run::{Keep, run};
+use super::{ChannelReport, Error, Job, Options};
+use crate::store::{ChannelStore, ReadOnlyStore, Store};
+
+/// Replays the sources into a store that goes when the channel is dropped.
+pub(crate) fn open_source(
+    sources: &[PathBuf],
+    options: &Options,
+) -> Result<(ChannelStore, ChannelReport), Error> {
+    let store = Store::temporary()?;
+    let mut report = run(Job::Replay, sources, Keep::OneChannelIn(&store), options)?;
+    let channel = report.channels.remove(0);
+    Ok((store.channel(&channel.channel, options.memory_bytes)?, channel))
+}
+
+/// Opens a store without changing it. The report tells of the runs that filled it.
+pub(crate) fn open_store(
+    path: &Path,
+    options: &Options,
+) -> Result<(ChannelStore, ChannelReport), Error> {
+    let store = ReadOnlyStore::open(path)?;
+    let found = store.channel_names();
+    let channel = match (&options.channel, &found[..]) {
+        (_, []) => return Err(Error::NoJudgedBlock { path: path.to_owned(), reason: None }),
+        (Some(wanted), _) if found.contains(wanted) => wanted.clone(),
+        (Some(wanted), _) => return Err(Error::NoSuchChannel { wanted: wanted.clone(), found }),
+        (None, [only]) => only.clone(),
+        (None, _) => return Err(Error::several_channels(found)),
+    };
+    let store = store.into_channel(&channel, options.memory_bytes)?;
+
+    let (tip, pins) = (store.tip(), Pins::new(&options.expect, &store)?);
+    let last = tip.as_ref().map(|tip| tip.number);
+    let mut record = Record::load(&store, &channel)?;
+    record.notes.extend(pins.findings(last, false).map(Note::Finding));
+    let report = record.into_report();
+    let report = ChannelReport {
+        channel,
+        path: path.to_owned(),
+        last_block: tip.as_ref().map(|tip| (tip.number, tip.hash)),
+        first_is_pinned: pins.vouch_for_first(&report),
+        last_is_pinned: pins.holds_at(last),
+        commit_hash: tip.and_then(|tip| tip.commit_hash),
+        ..report
+    };
+    Ok((store, report))
+}

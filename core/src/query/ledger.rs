@@ -1,0 +1,62 @@
+//! One channel of a store or of a source, open for reading.
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use crate::audit::{open_source, open_store};
+use crate::store::{ChannelStore, ReadOnlyStore};
+use crate::{ChannelReport, Error, Options};
+
+/// One channel, ready for questions. Its answers follow our own verdicts, not the recorded ones.
+pub struct Ledger {
+    store: ChannelStore,
+    report: ChannelReport,
+    blocks: RangeInclusive<u64>,
+}
+
+impl Ledger {
+    /// Opens a store, which is never changed, or replays sources into a temporary one.
+    ///
+    /// Where there are several channels, `options` must name one. Of the other options, a store
+    /// heeds only the pins and the memory budget.
+    pub fn open(paths: &[PathBuf], options: &Options) -> Result<Self, Error> {
+        let (store, report) = match paths.iter().find(|path| ReadOnlyStore::is_at(path)) {
+            Some(path) if paths.len() == 1 => open_store(path, options)?,
+            Some(path) => return Err(Error::StoreAmongSources { path: path.clone() }),
+            None => open_source(paths, options)?,
+        };
+        let (Some(first), Some(tip)) = (store.first_block()?, store.tip()) else {
+            let findings = report.findings.into_iter().map(|finding| finding.message);
+            let reason = findings.chain(report.unchecked).chain(report.warnings).next();
+            return Err(Error::NoJudgedBlock { path: report.path, reason });
+        };
+        Ok(Self { store, report, blocks: first..=tip.number })
+    }
+
+    /// What the replay of the source found, or the runs that filled the store.
+    pub fn report(&self) -> &ChannelReport {
+        &self.report
+    }
+
+    /// From the first block whose state is known to the last.
+    pub fn blocks(&self) -> RangeInclusive<u64> {
+        self.blocks.clone()
+    }
+
+    pub(crate) fn store(&self) -> &ChannelStore {
+        &self.store
+    }
+
+    /// The block `at` if the ledger has it, and by default the last.
+    pub(crate) fn block_or_last(&self, at: Option<u64>) -> Result<u64, Error> {
+        let (first, last) = self.blocks().into_inner();
+        let wanted = at.unwrap_or(last);
+        match self.store.block(wanted)? {
+            Some(_) => Ok(wanted),
+            None => {
+                let channel = self.report.channel.clone();
+                Err(Error::NoSuchBlock { channel, wanted, first, last })
+            }
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! Questions to a ledger: its state as of any block, and the history of its keys.
+
+mod ledger;
+
+pub use ledger::Ledger;
