@@ -15,3 +15,10 @@ lint:
 # Time a replay, and with FABRIC_HOME set a real peer beside it, on one channel's block files.
 bench *folder:
     cargo bench -p fabreplay --bench peer -- {{ folder }}
+
+# Compare with a real peer (FABRIC_HOME) on generated streams, such as `just differential 1..50`.
+differential seeds *args:
+    cargo build --package fabreplay --bin fabreplay --example differential
+    "${CARGO_TARGET_DIR:-target}/debug/examples/differential" {{ seeds }} {{ args }} \
+        --fabreplay "${CARGO_TARGET_DIR:-target}/debug/fabreplay" \
+        --oracle "${PEER_ORACLE:-../shared/peer-oracle/peer-oracle}"

@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use fabreplay_core::workload::fabcoin;
 use fabreplay_core::{CryptoMode, Engine, Error, Options, Outcome, Pin, Report};
 
 use crate::exit::Failure;
@@ -119,6 +120,7 @@ impl RunFlags {
             CryptoFlag::Portable => CryptoMode::Portable,
             CryptoFlag::Library => CryptoMode::Library,
         };
+        options.plugins = options.plugins.with(fabcoin::PLUGIN_NAME, fabcoin::FabcoinPlugin);
         for name in &self.standard_plugin {
             options.plugins = options.plugins.with_standard(name);
         }

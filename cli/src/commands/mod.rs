@@ -1,6 +1,7 @@
 //! A file for each command.
 
 mod audit;
+mod generate;
 mod replay;
 
 use clap::Subcommand;
@@ -11,6 +12,7 @@ use crate::exit::Failure;
 #[derive(Subcommand)]
 pub enum Command {
     Audit(audit::Audit),
+    Generate(generate::Generate),
     Replay(replay::Replay),
 }
 
@@ -18,6 +20,7 @@ impl Command {
     pub fn run(self) -> Result<Outcome, Failure> {
         match self {
             Self::Audit(command) => command.run(),
+            Self::Generate(command) => command.run(),
             Self::Replay(command) => command.run(),
         }
     }

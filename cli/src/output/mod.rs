@@ -1,5 +1,6 @@
 //! All that reaches the terminal.
 
+mod generated;
 mod json;
 mod progress;
 mod summary;
@@ -7,6 +8,7 @@ mod text;
 
 use std::io::{self, ErrorKind, Write};
 
+pub use generated::generated;
 pub use json::json;
 pub use progress::with_progress;
 pub use summary::{caveats, summary};

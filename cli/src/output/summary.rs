@@ -1,8 +1,9 @@
 //! A report for a person.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
-use fabreplay_core::{ChannelReport, Finding, Hash, Outcome, Report};
+use fabreplay_core::{ChannelReport, Code, Finding, Hash, Outcome, Report};
 use indicatif::HumanCount;
 
 use super::progress::Speed;
@@ -43,7 +44,6 @@ fn conclusion(report: &Report) -> String {
 }
 
 fn channel(report: &ChannelReport) -> Vec<String> {
-    let row = |label: &str, text: String| format!("  {label:<14}{text}");
     let end = |(number, hash): (u64, Hash), is_pinned| {
         let pin = if is_pinned { "pinned" } else { "not pinned" };
         format!("{} (block {number}, {pin})", hex::encode(hash))
@@ -61,12 +61,7 @@ fn channel(report: &ChannelReport) -> Vec<String> {
     }
     lines.push(row("commit hash", report.commit_hash.map_or("none".into(), hex::encode)));
     lines.push(row("transactions", HumanCount(report.transactions).to_string()));
-    let mut codes: Vec<_> = report.codes.iter().collect();
-    codes.sort_by_key(|(code, count)| (code.0 != 0, Reverse(**count)));
-    let width = codes.iter().map(|(_, count)| HumanCount(**count).to_string().len()).max();
-    lines.extend(codes.iter().map(|(code, count)| {
-        row("", format!("{:>1$}  {code}", HumanCount(**count).to_string(), width.unwrap_or(0)))
-    }));
+    lines.extend(code_rows(&report.codes));
     let flags = counted(report.compared, "recorded flag", "recorded flags");
     let hashes = counted(report.commit_hashes_compared, "commit hash", "commit hashes");
     lines.push(row("compared", format!("{flags} and {hashes}")));
@@ -75,6 +70,20 @@ fn channel(report: &ChannelReport) -> Vec<String> {
     lines.extend(report.warnings.iter().map(|text| row("warning", text.clone())));
     lines.push(String::new());
     lines
+}
+
+pub(super) fn row(label: &str, text: String) -> String {
+    format!("  {label:<14}{text}")
+}
+
+/// VALID first, and then the most frequent.
+pub(super) fn code_rows(codes: &BTreeMap<Code, u64>) -> impl Iterator<Item = String> {
+    let mut codes: Vec<_> = codes.iter().collect();
+    codes.sort_by_key(|(code, count)| (code.0 != 0, Reverse(**count)));
+    let width = codes.iter().map(|(_, count)| HumanCount(**count).to_string().len()).max();
+    codes.into_iter().map(move |(code, count)| {
+        row("", format!("{:>1$}  {code}", HumanCount(*count).to_string(), width.unwrap_or(0)))
+    })
 }
 
 fn finding(Finding { kind, block, tx, message, .. }: &Finding) -> String {

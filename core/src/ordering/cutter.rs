@@ -9,7 +9,7 @@ pub struct BatchLimits {
     /// The most transactions in a block: Fabric's `MaxMessageCount`.
     pub transactions: u32,
     /// The most bytes, unless one transaction alone is larger: `PreferredMaxBytes`.
-    pub bytes: u32,
+    pub bytes: usize,
     /// The longest that a block's first transaction waits: `BatchTimeout`.
     pub timeout: Duration,
 }
@@ -40,7 +40,7 @@ impl<T> Cutter<T> {
     pub fn push(&mut self, item: T, bytes: usize, now: Duration) -> Vec<Vec<T>> {
         let mut blocks = Vec::new();
         let is_late = self.deadline.is_some_and(|deadline| deadline <= now);
-        if is_late || self.pending_bytes + bytes > self.limits.bytes as usize {
+        if is_late || self.pending_bytes + bytes > self.limits.bytes {
             blocks.extend(self.cut());
         }
         self.deadline.get_or_insert(now + self.limits.timeout);
@@ -55,7 +55,7 @@ impl<T> Cutter<T> {
     /// Whether the block stays open after this many more items and bytes.
     pub fn has_room_for(&self, count: usize, bytes: usize) -> bool {
         self.pending.len() + count < self.limits.transactions as usize
-            && self.pending_bytes + bytes <= self.limits.bytes as usize
+            && self.pending_bytes + bytes <= self.limits.bytes
     }
 
     /// When the open block times out, if there is one.

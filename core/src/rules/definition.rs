@@ -13,9 +13,9 @@ use crate::ledger::proto::{
 };
 use crate::ledger::{KeyRef, Version};
 
-pub(super) const LIFECYCLE: &str = "_lifecycle";
+pub(crate) const LIFECYCLE: &str = "_lifecycle";
 pub(crate) const LSCC: &str = "lscc";
-pub(super) const STANDARD_PLUGIN: &str = "vscc";
+pub(crate) const STANDARD_PLUGIN: &str = "vscc";
 
 const METADATA_PREFIX: &str = "namespaces/metadata/";
 const FIELDS_PREFIX: &str = "namespaces/fields/";

@@ -14,12 +14,16 @@
 mod block_files;
 mod clients;
 mod contracts;
+mod mixed;
 pub(crate) mod network;
 mod plain;
 mod random;
+mod recording;
 mod run;
 mod settings;
 mod simulation;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -28,6 +32,9 @@ use std::path::Path;
 use block_files::{BlockFiles, FILE_BYTES, record};
 use contracts::Application;
 pub use contracts::fabcoin;
+// For `just differential`, and not part of the stable interface.
+#[doc(hidden)]
+pub use recording::{Excerpt, Recording};
 pub use settings::{SettingError, Settings, Workload};
 use simulation::SimulationError;
 
@@ -104,6 +111,6 @@ pub fn generate(
 fn run_workload(settings: &Settings, sink: run::Sink) -> Result<Summary, GenerateError> {
     match Application::of(settings) {
         Some(application) => plain::run(settings, application, sink),
-        None => Err(GenerateError::Internal("mixed needs the engine".into())),
+        None => mixed::run(settings, sink),
     }
 }

@@ -7,12 +7,12 @@ use std::path::Path;
 use fabreplay_crypto::{Crypto, Mode};
 
 use super::block_files::{BlockFiles, FILE_BYTES};
-use super::network::{Draft, LIFECYCLE, Network, seal, sequence_key};
+use super::network::{Draft, Network, seal, sequence_key};
 use super::run::Content;
 use super::{GenerateError, Settings, run_workload};
 use crate::engine::MemoryPeer;
 use crate::ledger::{Block, Code, Key, KeyRef, Version};
-use crate::rules::Plugins;
+use crate::rules::{LIFECYCLE, Plugins};
 
 /// A generated ledger in a form from which any part can be signed and chained anew.
 pub struct Recording {
@@ -36,7 +36,8 @@ impl Recording {
         settings.check()?;
         let (mut peer, mut blocks) = (MemoryPeer::new(Plugins::default()), Vec::new());
         run_workload(settings, &mut |block, content| {
-            let outcome = peer.apply(block).map_err(|fault| io::Error::other(fault.to_string()))?;
+            let outcome =
+                peer.apply(block).map_err(|fault| io::Error::other(format!("{fault:?}")))?;
             blocks.push((content.clone(), outcome.codes));
             Ok(())
         })?;
@@ -130,14 +131,16 @@ impl Excerpt<'_> {
             }
             let mut unsigned = Vec::new();
             for (tx, &old) in (0..).zip(places) {
-                let mut draft = self.recording.draft(old).expect("the place is in the block").clone();
+                let mut draft =
+                    self.recording.draft(old).expect("the place is in the block").clone();
                 moves.follow(&mut draft);
                 if codes[old.tx as usize] == Code::VALID {
                     moves.note(&draft, old, Version::new(network.height(), tx));
                 }
                 unsigned.push(draft.encode(&network.channel));
             }
-            let envelopes: Vec<_> = seal(&crypto, &unsigned).into_iter().map(|s| s.envelope).collect();
+            let envelopes: Vec<_> =
+                seal(&crypto, &unsigned).into_iter().map(|s| s.envelope).collect();
             blocks.push(network.block(&envelopes));
         }
         blocks

@@ -124,7 +124,7 @@ const MAX_CLIENTS: usize = 1_000_000;
 const MAX_ACCESSES: usize = 1000;
 const MAX_LAG: usize = 1000;
 /// A peer takes no message of more than 100 MiB.
-const MAX_BLOCK_BYTES: u32 = 96 << 20;
+const MAX_BLOCK_BYTES: usize = 96 << 20;
 
 impl Settings {
     /// The workload as its paper ran it.
@@ -154,7 +154,7 @@ impl Settings {
             hot_writes: 0.1,
             plugin: false,
         };
-        let block = |transactions, mebibytes: u32, seconds| BatchLimits {
+        let block = |transactions, mebibytes: usize, seconds| BatchLimits {
             transactions,
             bytes: mebibytes << 20,
             timeout: Duration::from_secs(seconds),

@@ -10,10 +10,11 @@ mod ycsb;
 
 pub(super) use agreement::SMALLEST_AGREEMENT;
 
-use super::network::{Draft, STANDARD_PLUGIN};
+use super::network::Draft;
 use super::random::Random;
 use super::simulation::{Contract, Simulated, StateReader};
 use super::{Settings, Workload};
+use crate::rules::STANDARD_PLUGIN;
 
 /// Keeps a transaction that opens keys near the size of an ordinary block.
 const PRELOAD_BYTES: usize = 256 << 10;

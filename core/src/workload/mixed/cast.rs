@@ -51,7 +51,11 @@ impl Cast {
 
     /// A creator whom a peer may or may not accept.
     pub fn doubtful_creator(&self, random: &mut Random) -> Signer {
-        if random.chance(0.5) { (&random.pick(&self.0).visitor).into() } else { self.anyone(random) }
+        if random.chance(0.5) {
+            (&random.pick(&self.0).visitor).into()
+        } else {
+            self.anyone(random)
+        }
     }
 
     fn anyone(&self, random: &mut Random) -> Signer {

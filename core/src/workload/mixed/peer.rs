@@ -23,7 +23,8 @@ impl FullPeer {
 
 impl Endorser for FullPeer {
     fn commit(&mut self, block: &Block, _: &Content) -> Result<Vec<Code>, GenerateError> {
-        let refused = |error| GenerateError::Internal(format!("block {}: {error}", block.number()));
+        let refused =
+            |error| GenerateError::Internal(format!("block {}: {error:?}", block.number()));
         let outcome = self.engine.apply(block).map_err(refused)?;
         self.state.extend(outcome.updates.into_iter().map(|Update { key, entry }| (key, entry)));
         self.height = block.number() + 1;

@@ -56,7 +56,8 @@ impl<'a> Steps<'a> {
         steps.truncate(1 + random.below(2));
         let name = self.name(random, chaincode);
         // A key that has only just gone gets a value along with its policy.
-        let has_just_gone = self.deleted_at.get(&key(namespace, &name)).is_some_and(|at| open <= at + 1);
+        let has_just_gone =
+            self.deleted_at.get(&key(namespace, &name)).is_some_and(|at| open <= at + 1);
         if has_just_gone || random.chance(0.3) {
             steps.push(format!("put {name} {}", random.text(self.settings.value_size)));
         }
@@ -107,7 +108,11 @@ impl<'a> Steps<'a> {
     }
 
     fn name(&self, random: &mut Random, chaincode: usize) -> String {
-        if random.chance(0.3) { self.private_name(random) } else { self.public_name(random, chaincode) }
+        if random.chance(0.3) {
+            self.private_name(random)
+        } else {
+            self.public_name(random, chaincode)
+        }
     }
 
     fn public_name(&self, random: &mut Random, chaincode: usize) -> String {

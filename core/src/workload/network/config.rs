@@ -65,8 +65,8 @@ impl Tree {
         tree.add_value("Orderer/ConsensusType", raft);
         let size = BatchSize {
             max_message_count: limits.transactions,
-            absolute_max_bytes: ABSOLUTE_MAX_BYTES.max(limits.bytes),
-            preferred_max_bytes: limits.bytes,
+            absolute_max_bytes: ABSOLUTE_MAX_BYTES,
+            preferred_max_bytes: limits.bytes as u32,
         };
         tree.add_value("Orderer/BatchSize", size);
         let timeout = format!("{}s", limits.timeout.as_secs_f64());

@@ -7,10 +7,7 @@ use crate::ledger::proto::{
     StateMetadata, StateValue, StaticCollection, ValidationInfo,
 };
 use crate::ledger::{Key, Version};
-
-pub(crate) const LIFECYCLE: &str = "_lifecycle";
-/// The name of Fabric's built-in validation logic.
-pub(crate) const STANDARD_PLUGIN: &str = "vscc";
+use crate::rules::{LIFECYCLE, STANDARD_PLUGIN};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Definition {

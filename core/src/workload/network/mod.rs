@@ -18,11 +18,11 @@ use fabreplay_crypto::sha256;
 
 pub(crate) use config::Quorum;
 use config::{Content, Tree};
-pub(crate) use lifecycle::{Collection, Definition, LIFECYCLE, STANDARD_PLUGIN, sequence_key};
+pub(crate) use lifecycle::{Collection, Definition, sequence_key};
 pub(crate) use organisation::{Member, Organisation, Role, derive_key, msp_id};
 pub(crate) use policy::{Policy, Signers};
 pub(crate) use rwset::{RwSet, Scan, Written, private, public};
-pub(crate) use transaction::{Defect, Draft, Sealed, Signer, Signs, Unsigned, seal};
+pub(crate) use transaction::{Defect, Draft, Signer, Signs, Unsigned, seal};
 use transaction::{signature_header, timestamp};
 
 use crate::ledger::proto::{
@@ -32,6 +32,7 @@ use crate::ledger::proto::{
 };
 use crate::ledger::{Block, BlockParts, Slot, Version, header_bytes};
 use crate::ordering::BatchLimits;
+use crate::rules::LIFECYCLE;
 
 /// An update of the channel's configuration.
 #[derive(Clone, Debug)]

@@ -10,6 +10,7 @@ use crate::ledger::proto::{
     RangeResults, Read, TxReadWriteSet, Write,
 };
 use crate::ledger::{Hash, Key, KeyRef, Version};
+use crate::rules::summarise;
 
 /// An endorser lists up to this many results of a range query, and summarises more.
 const SUMMARY_DEGREE: u32 = 50;
@@ -143,29 +144,16 @@ fn value_hash((key, written): (&Key, &Written)) -> Option<Hash> {
 }
 
 impl Scan {
-    fn reads(&self) -> Vec<Read<'_>> {
-        self.seen.iter().map(|(key, at)| Read { key, version: Some((*at).into()) }).collect()
-    }
-
     /// The level and hashes that stand for the results, if there are too many to list.
     fn summary(&self) -> Option<(u32, Vec<Hash>)> {
-        let run = SUMMARY_DEGREE as usize + 1;
-        if self.seen.len() < run {
-            return None;
-        }
-        let leaf = |reads: &[Read]| sha256(&[&QueryReads { reads: reads.to_vec() }.encode()]);
-        let (mut level, mut hashes) = (1, self.reads().chunks(run).map(leaf).collect::<Vec<_>>());
-        while hashes.len() >= run {
-            let parent =
-                |run: &[Hash]| if let [only] = run { *only } else { sha256(&[run.as_flattened()]) };
-            (level, hashes) = (level + 1, hashes.chunks(run).map(parent).collect());
-        }
-        Some((level, hashes))
+        let seen: Vec<_> = self.seen.iter().map(|(key, at)| (key.as_bytes().into(), *at)).collect();
+        summarise(&seen, SUMMARY_DEGREE)
     }
 
     fn message<'a>(&'a self, summary: &'a Option<(u32, Vec<Hash>)>) -> RangeQuery<'a> {
+        let reads = self.seen.iter().map(|(key, at)| Read { key, version: Some((*at).into()) });
         let results = match summary {
-            None => RangeResults::Raw(QueryReads { reads: self.reads() }),
+            None => RangeResults::Raw(QueryReads { reads: reads.collect() }),
             Some((level, hashes)) => RangeResults::Merkle(MerkleSummary {
                 max_degree: SUMMARY_DEGREE,
                 max_level: *level,

@@ -24,23 +24,30 @@ type Checked<T = ()> = Result<T, String>;
 
 impl ValidationPlugin for FabcoinPlugin {
     fn validate(&self, call: &PluginCall) -> Checked {
-        let arguments: Result<Vec<_>, _> = call.arguments().into_iter().map(str::from_utf8).collect();
+        let arguments: Result<Vec<_>, _> =
+            call.arguments().into_iter().map(str::from_utf8).collect();
         let arguments = arguments.map_err(|_| "an argument is not text")?;
         let (function, text, signatures) = match arguments[..] {
             ["init", bank] => return init(call, bank),
-            [function @ ("mint" | "spend"), text, ref signatures @ ..] => (function, text, signatures),
+            [function @ ("mint" | "spend"), text, ref signatures @ ..] => {
+                (function, text, signatures)
+            }
             _ => return Err("the call is none of init, mint and spend".into()),
         };
-        let request: Request =
-            serde_json::from_str(text).map_err(|error| format!("the request is malformed: {error}"))?;
+        let request: Request = serde_json::from_str(text)
+            .map_err(|error| format!("the request is malformed: {error}"))?;
         require(request.outputs.iter().all(|coin| coin.amount > 0), "an output has no value")?;
         writes_follow(call, &request)?;
-        let signers = if function == "mint" { mint(call, &request) } else { spend(call, &request) }?;
+        let signers =
+            if function == "mint" { mint(call, &request) } else { spend(call, &request) }?;
 
         require(signatures.len() == signers.len(), "there is not one signature for each party")?;
         let parts = signed_parts(call.transaction_id(), text);
         let mut claims = signers.iter().zip(signatures);
-        require(claims.all(|(key, signature)| has_signed(key, parts, signature)), "a signature fails")
+        require(
+            claims.all(|(key, signature)| has_signed(key, parts, signature)),
+            "a signature fails",
+        )
     }
 }
 

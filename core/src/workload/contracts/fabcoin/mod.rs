@@ -3,8 +3,12 @@
 //! A call is `mint` or `spend`, a JSON request, and a signature for each party that must agree to
 //! it: the central bank, or the owner of each input. `init` names the central bank, once.
 
+mod check;
+#[cfg(test)]
+mod tests;
 mod wallets;
 
+pub use check::FabcoinPlugin;
 use serde::{Deserialize, Serialize};
 pub(super) use wallets::application;
 

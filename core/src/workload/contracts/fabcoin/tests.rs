@@ -109,7 +109,8 @@ fn a_spend_balances_and_is_signed_by_each_owner() {
         with_extra,
     ];
     assert_eq!(economy.commit(drafts), [REFUSED; 10]);
-    let joint = economy.call("spend", &[0, 1], &[coin(4, "eve"), coin(6, "bob")], &["alice", "bob"]);
+    let joint =
+        economy.call("spend", &[0, 1], &[coin(4, "eve"), coin(6, "bob")], &["alice", "bob"]);
     assert_eq!(economy.commit([joint]), [Code::VALID]);
 }
 
