@@ -9,8 +9,9 @@ use super::suspects::Suspects;
 use super::{Finding, FindingKind};
 use crate::engine::{JudgedBlock, PreparedBlock};
 use crate::ledger::commit_hash::CommitBytes;
-use crate::ledger::{BlockParts, Change, Code, Hash, Slot, Transaction, Version};
+use crate::ledger::{Block, BlockParts, Change, Code, Hash, Slot, Transaction, Version};
 use crate::rules::{Credentials, Reason};
+use crate::source::Location;
 
 #[derive(Default)]
 pub(super) struct Comparison {
@@ -24,6 +25,17 @@ pub(super) struct Comparison {
 }
 
 impl Comparison {
+    /// `known` are blocks of the source that the store has. They show which records this source
+    /// keeps, but the chain of commit hashes goes on from the one that was checked.
+    pub fn resume(&mut self, known: &[(Block, Location)], checked_commit_hash: Option<Vec<u8>>) {
+        for (block, location) in known {
+            self.find_holes(block.parts(), &location.file);
+        }
+        self.flags.start_reporting();
+        self.commit_hashes.start_reporting();
+        self.previous_commit_hash = checked_commit_hash;
+    }
+
     /// Looks for flags and commit hashes that were taken out of a block file.
     pub fn find_holes(&mut self, block: &BlockParts, file: &Path) -> Vec<Finding> {
         let number = block.number();
@@ -103,7 +115,7 @@ impl Comparison {
         record: &mut Record,
     ) -> bool {
         let prepared = block.prepared;
-        let Some(flags) = usable_flags(prepared, soundness, record) else { return false };
+        let Some(flags) = prepared.parts().recorded_flags() else { return false };
         record.tally.compared += flags.len() as u64;
         let mut any_differs = false;
         for (index, (verdict, &flag)) in block.verdicts.iter().zip(flags).enumerate() {
@@ -143,7 +155,7 @@ pub(super) fn compare_envelopes(block: &PreparedBlock, soundness: &Soundness, re
     if block.credentials.is_empty() || soundness.may_be_edited || soundness.has_stale_config {
         return;
     }
-    let flags = usable_flags(block, soundness, record).unwrap_or_default();
+    let flags = block.parts().recorded_flags().unwrap_or_default();
     for (index, (credentials, &flag)) in block.credentials.iter().zip(flags).enumerate() {
         if envelope_differs(credentials, Code(flag)) {
             let fault = credentials.envelope_fault.as_deref();
@@ -153,18 +165,13 @@ pub(super) fn compare_envelopes(block: &PreparedBlock, soundness: &Soundness, re
     }
 }
 
-fn usable_flags<'a>(
-    block: &'a PreparedBlock,
-    soundness: &Soundness,
-    record: &mut Record,
-) -> Option<&'a [u8]> {
+pub(super) fn wrong_flag_count(block: &PreparedBlock, soundness: &Soundness) -> Option<Finding> {
     let (flags, listed) = (block.parts().recorded_flags(), block.parts().slot(Slot::Flags).len());
-    if flags.is_none() && listed > 0 && !soundness.may_be_edited {
+    (flags.is_none() && listed > 0 && !soundness.may_be_edited).then(|| {
         let transactions = counted(block.transactions().len() as u64, "transaction");
         let message = format!("it has {} for {transactions}", counted(listed as u64, "flag"));
-        record.find(Finding::new(FindingKind::Verdict, block.number(), message));
-    }
-    flags
+        Finding::new(FindingKind::Verdict, block.number(), message)
+    })
 }
 
 /// Whether the flag is wrong whatever the state.

@@ -130,18 +130,18 @@ impl<'a> Feed<'a> {
     fn place(&mut self, block: Block, location: Location) -> Option<Block> {
         let (number, expected) = (block.number(), self.expected());
         let previous_hash = block.parts().header.previous_hash;
-        let last_hash = self.last.as_ref().map_or(&[][..], |(_, hash)| hash);
+        let last_hash = self.last.as_ref().map_or(Vec::new(), |(_, hash)| hash.clone());
         let links = previous_hash == last_hash;
-        let link = match self.last {
+        let link = match self.last.as_ref().map(|(number, _)| *number) {
             None if number == 0 || !links => Link::Holds,
             None => {
                 return self.misplaced(0, format!("{location}: block 0 has the number {number}"));
             }
-            Some((last, _)) if number.checked_sub(1) == Some(last) => match links {
+            Some(last) if number.checked_sub(1) == Some(last) => match links {
                 true => Link::Holds,
-                false => Link::Broken { expected: last_hash.into() },
+                false => Link::Broken { expected: last_hash },
             },
-            Some((last, _)) if links || number <= last => {
+            Some(last) if links || number <= last || goes_back(self.peek(), last, number) => {
                 let message = format!("{location}: block {number} lies where {expected} belongs");
                 return self.misplaced(expected, message);
             }
@@ -160,6 +160,23 @@ impl<'a> Feed<'a> {
         }
         let findings = std::mem::take(&mut self.findings);
         self.arrivals.send(Arrival { location, findings, link }).ok().map(|()| block)
+    }
+
+    /// The number of the next item, if that is a block.
+    fn peek(&mut self) -> Option<u64> {
+        self.unread = self.unread.take().or_else(|| self.read());
+        match &self.unread {
+            Some(Item::Block(block, _)) => Some(block.number()),
+            _ => None,
+        }
+    }
+
+    fn read(&mut self) -> Option<Item> {
+        let item = self.failure.is_none().then(|| self.reader.next())??;
+        let newly_read = self.reader.bytes_done().saturating_sub(self.bytes_reported);
+        self.options.progress.bytes_done.fetch_add(newly_read, Relaxed);
+        self.bytes_reported += newly_read;
+        item.map_err(|error| self.failure = Some(error)).ok()
     }
 
     /// One finding stands for all that is out of place between two good blocks.
@@ -181,11 +198,7 @@ impl Iterator for Feed<'_> {
 
     fn next(&mut self) -> Option<Block> {
         while !self.is_through() {
-            let item = self.unread.take().map(Ok).or_else(|| self.reader.next())?;
-            let newly_read = self.reader.bytes_done().saturating_sub(self.bytes_reported);
-            self.options.progress.bytes_done.fetch_add(newly_read, Relaxed);
-            self.bytes_reported += newly_read;
-            let item = item.map_err(|error| self.failure = Some(error)).ok()?;
+            let item = self.unread.take().or_else(|| self.read())?;
             if let Some(block) = self.take(item) {
                 return Some(block);
             }
@@ -194,17 +207,33 @@ impl Iterator for Feed<'_> {
     }
 }
 
-/// Refuses a copy whose first block, or any block if `whole`, differs from the store's.
-pub(super) fn same_chain(copy: &ChainCopy, store: &ChannelStore, whole: bool) -> Result<(), Error> {
+/// A jump is a gap only if the chain goes on from there. Otherwise the block that jumps is wrong.
+fn goes_back(next: Option<u64>, from: u64, to: u64) -> bool {
+    next.is_some_and(|next| from < next && next < to)
+}
+
+/// Refuses a copy whose first blocks, or any if `whole`, differ from the store's. Gives those of
+/// the first two that the store has.
+pub(super) fn same_chain(
+    copy: &ChainCopy,
+    store: &ChannelStore,
+    whole: bool,
+) -> Result<Vec<(Block, Location)>, Error> {
+    const OPENING: usize = 2;
+    let mut opening = Vec::new();
     if copy.layout == Layout::Stream {
-        return Ok(());
+        return Ok(opening);
     }
-    for item in copy.read(0)?.take(if whole { usize::MAX } else { 1 }) {
-        if let Item::Block(block, _) = item? {
+    let tip = store.tip().map(|tip| tip.number);
+    for item in copy.read(0)?.take(if whole { usize::MAX } else { OPENING }) {
+        if let Item::Block(block, location) = item? {
             same_block(copy, store, block.number(), &block.parts().hash())?;
+            if opening.len() < OPENING && Some(block.number()) <= tip {
+                opening.push((block, location));
+            }
         }
     }
-    Ok(())
+    Ok(opening)
 }
 
 fn same_block(

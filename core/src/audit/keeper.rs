@@ -5,8 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc;
 
 use super::chain::{Chain, Soundness};
-use super::compare::{Comparison, compare_envelopes};
+use super::compare::{Comparison, compare_envelopes, wrong_flag_count};
 use super::feed::{Arrival, Feed, Link, same_chain};
+use super::forks::Trail;
 use super::pins::Pins;
 use super::record::{Note, Record, to_json};
 use super::{ChannelReport, Error, Job, Options};
@@ -33,6 +34,9 @@ struct Keeper<'a> {
     passing_notes: Vec<Note>,
     last_block: Option<(u64, Hash)>,
     commit_hash: Option<Hash>,
+    trail: Trail,
+    /// Past an obstacle blocks get no verdicts, but are still checked. This is the last so far.
+    checked_to: Option<u64>,
     has_stopped: bool,
 }
 
@@ -58,6 +62,8 @@ pub(super) fn check_copy(
         passing_notes: Vec::new(),
         last_block: tip.as_ref().map(|tip| (tip.number, tip.hash)),
         commit_hash: tip.as_ref().and_then(|tip| tip.commit_hash),
+        trail: Trail::default(),
+        checked_to: None,
         has_stopped: false,
     };
     let (sender, arrivals) = mpsc::channel();
@@ -79,15 +85,12 @@ pub(super) fn check_copy(
 
 impl Keeper<'_> {
     fn resume(&mut self, feed: &mut Feed, tip: &BlockInfo) -> Result<Intake, Error> {
-        same_chain(self.copy, self.store, false)?;
+        let mut known = same_chain(self.copy, self.store, false)?;
         match feed.catch_up(self.store, tip)? {
-            Some((block, location)) => {
-                let block = block.parts();
-                self.comparison.find_holes(block, &location.file);
-                self.comparison.previous_commit_hash = block.recorded_commit_hash().map(Into::into);
-            }
-            None => same_chain(self.copy, self.store, true)?,
+            Some(last_known) => known.push(last_known),
+            None => _ = same_chain(self.copy, self.store, true)?,
         }
+        self.comparison.resume(&known, tip.recorded_commit_hash.clone());
         self.has_stopped = self.pins.any_is_wrong();
         let stored = self.store.latest(KeyRef::CHANNEL_CONFIG)?.and_then(|entry| entry.value);
         let config = ChannelConfig::from_envelope(&self.copy.channel, &stored.unwrap_or_default());
@@ -108,10 +111,25 @@ impl Keeper<'_> {
         let faults = arrival.findings.into_iter().chain(soundness.finding.clone());
         let faults: Vec<_> = faults.map(Note::Finding).collect();
         let is_refused = !self.pins.check(prepared, soundness.is_faulty) || !faults.is_empty();
-        let obstacle = obstacle(&block).filter(|_| !soundness.is_faulty).map(Note::Unchecked);
-        if obstacle.is_some() || (is_refused && self.job == Job::Replay) {
-            self.passing_notes.extend(faults.into_iter().chain(obstacle));
-            return Ok(Break(()));
+        let must_stop = is_refused && self.job == Job::Replay;
+        let holes = match self.copy.layout {
+            Layout::SingleBlocks => Vec::new(),
+            _ => self.comparison.find_holes(prepared.parts(), &arrival.location.file),
+        };
+        let holes = holes.into_iter().chain(wrong_flag_count(prepared, &soundness));
+        let faults: Vec<_> = faults.into_iter().chain(holes.map(Note::Finding)).collect();
+        if self.job == Job::Audit {
+            self.trail.push(&prepared.hash);
+        }
+        let is_past_obstacle = self.checked_to.is_some();
+        let unknown_config = unknown_config(prepared).filter(|_| !soundness.is_faulty);
+        let undecided = undecided(&block).filter(|_| !is_past_obstacle);
+        if must_stop || is_past_obstacle || unknown_config.is_some() || undecided.is_some() {
+            let goes_on = !must_stop && unknown_config.is_none();
+            let obstacles = unknown_config.into_iter().chain(undecided).map(Note::Unchecked);
+            self.passing_notes.extend(faults.into_iter().chain(obstacles));
+            self.checked_to = Some(prepared.number());
+            return Ok(if goes_on { Continue(()) } else { Break(()) });
         }
         self.record.notes.extend(faults);
         if soundness.is_faulty && soundness.finding.is_none() {
@@ -120,10 +138,6 @@ impl Keeper<'_> {
         if arrival.link == Link::AfterGap {
             self.record.tally.state_is_lost = true;
             (self.commit_hash, self.comparison.previous_commit_hash) = (None, None);
-        }
-        if self.copy.layout != Layout::SingleBlocks {
-            let holes = self.comparison.find_holes(prepared.parts(), &arrival.location.file);
-            holes.into_iter().for_each(|hole| self.record.find(hole));
         }
         if self.record.tally.first_block.is_none() {
             self.record.tally.first_block = Some((prepared.number(), prepared.hash));
@@ -237,11 +251,13 @@ impl Keeper<'_> {
         }
 
         let last = self.last_block.map(|(number, _)| number);
-        let is_refused = self.passing_notes.iter().any(|note| matches!(note, Note::Finding(_)));
+        let is_refused = self.has_stopped
+            && self.passing_notes.iter().any(|note| matches!(note, Note::Finding(_)));
         let mut notes = self.passing_notes;
-        notes.extend(self.pins.findings(last, is_refused || is_cut_off).map(Note::Finding));
+        let checked_to = self.checked_to.or(last);
+        notes.extend(self.pins.findings(checked_to, is_refused || is_cut_off).map(Note::Finding));
         if !self.has_stopped && !is_cut_off {
-            notes.extend(ending_notes(last, torn_tail, self.options.through));
+            notes.extend(ending_notes(checked_to, torn_tail, self.options.through));
         }
         self.record.notes.extend(notes);
         let report = self.record.into_report();
@@ -253,25 +269,27 @@ impl Keeper<'_> {
             last_is_pinned: self.pins.holds_at(last),
             resumed_after,
             commit_hash: self.commit_hash,
+            trail: self.trail,
             ..report
         })
     }
 }
 
-/// What keeps this block, and so every later one, from being judged.
-fn obstacle(block: &JudgedBlock) -> Option<String> {
+/// Under a configuration that cannot be judged, not even later signatures can be.
+fn unknown_config(block: &PreparedBlock) -> Option<String> {
+    let (number, problem) = (block.number(), block.unknown_config.as_ref()?);
+    Some(format!("stopped before block {number}, whose configuration cannot be judged: {problem}"))
+}
+
+/// What keeps this block, and so every later one, from getting verdicts.
+fn undecided(block: &JudgedBlock) -> Option<String> {
     let number = block.prepared.number();
-    if let Some(problem) = &block.prepared.unknown_config {
-        return Some(format!(
-            "stopped before block {number}, whose configuration cannot be judged: {problem}"
-        ));
-    }
     block.verdicts.iter().enumerate().find_map(|(index, verdict)| {
         match verdict.caveat.as_deref()? {
             Caveat::Undecided(doubt) => Some(format!(
-                "stopped before block {number}: transaction {number}:{index} depends on {doubt}, \
-             which cannot be checked offline. Going on needs a peer's copy of the blocks, whose \
-             flags say what it decided"
+                "verdicts stop before block {number}: transaction {number}:{index} depends on \
+                 {doubt}, which cannot be checked offline. Going on needs a peer's flags, which \
+                 say what it decided. Later blocks had only their hashes and signatures checked"
             )),
             _ => None,
         }

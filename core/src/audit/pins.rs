@@ -53,9 +53,9 @@ impl Pins {
 
     /// Directly, or through a chain that no finding breaks.
     pub fn vouch_for_first(&self, report: &ChannelReport) -> bool {
-        let is_unbroken = !report.findings.iter().any(|finding| finding.kind.breaks_the_chain());
         self.holds_at(report.first_block.map(|(number, _)| number))
-            || (is_unbroken && self.0.iter().any(|(_, standing)| *standing == Standing::Holds))
+            || (report.is_unbroken()
+                && self.0.iter().any(|(_, standing)| *standing == Standing::Holds))
     }
 
     pub fn holds_at(&self, block: Option<u64>) -> bool {
@@ -76,8 +76,8 @@ impl Pins {
                 }
                 (Standing::NotReached, _) if was_cut_off && last < Some(pin.block) => return None,
                 (Standing::NotReached, Some(last)) if last < pin.block => format!(
-                    "it was expected and not reached: the chain ends at block {last}, and lacks \
-                     block {} and all after it",
+                    "it was expected and not reached: block {last} is the last that was checked, \
+                     and block {} does not follow",
                     last + 1
                 ),
                 (Standing::NotReached, _) => "it was expected, and is not among the blocks".into(),

@@ -30,4 +30,9 @@ impl Presence {
         let was_seen = std::mem::replace(&mut self.was_seen, true);
         self.missing_since.take().filter(|_| !was_seen)
     }
+
+    /// What was observed so far went unreported, so a hole that goes on is reported afresh.
+    pub fn start_reporting(&mut self) {
+        self.missing_since.take_if(|_| self.was_seen);
+    }
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::forks::Trail;
 use crate::ledger::{Code, Hash};
 
 /// What a run found in a source.
@@ -58,6 +59,7 @@ pub struct ChannelReport {
     pub unchecked: Vec<String>,
     /// What is worth knowing, but is not wrong.
     pub warnings: Vec<String>,
+    pub(super) trail: Trail,
 }
 
 /// Something that is wrong with a ledger.
@@ -128,6 +130,12 @@ impl ChannelReport {
             (true, true) => Outcome::Clean,
         }
     }
+
+    /// Whether the blocks are as the orderers made them, so that each vouches for those before it.
+    pub(super) fn is_unbroken(&self) -> bool {
+        use FindingKind::{CommitHash, Pin, Verdict};
+        self.findings.iter().all(|finding| matches!(finding.kind, Verdict | CommitHash | Pin))
+    }
 }
 
 impl Finding {
@@ -143,12 +151,5 @@ impl Finding {
 impl fmt::Display for FindingKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
-    }
-}
-
-impl FindingKind {
-    /// Whether a later block's hash no longer vouches for the blocks before the finding.
-    pub(super) fn breaks_the_chain(self) -> bool {
-        !matches!(self, Self::Verdict | Self::CommitHash | Self::Pin)
     }
 }

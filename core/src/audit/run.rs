@@ -153,23 +153,24 @@ impl Run<'_> {
         let mut reports = vec![self.check(best, &store)?];
         self.verdicts.lock().take().map(|table| table.write(&store)).transpose()?;
 
+        let is_unbroken = reports[0].is_unbroken();
         for other in others {
             if self.job == Job::Replay {
                 let note = format!("the copy in {:?} was not read; an audit checks it", other.path);
                 reports[0].warnings.push(note);
                 continue;
             }
-            let other_store = open_scratch()?;
-            let mut report = self.check(other, &other_store)?;
-            forks::compare((&mut report, &other_store), (&reports[0], &store))?;
+            let mut report = self.check(other, &open_scratch()?)?;
+            forks::compare(&mut report, &reports);
             reports.push(report);
         }
         if let (Some(kept), Some(old)) = (&self.kept, replaced_tip) {
-            if store.block(old.number)?.is_some_and(|new| new.hash == old.hash) {
+            let reaches = store.block(old.number)?.is_some_and(|new| new.hash == old.hash);
+            if reaches && is_unbroken {
                 kept.install(store)?;
             } else {
                 reports[0].warnings.push(format!(
-                    "the store was left as it is: this copy does not have its last block, {}",
+                    "the store was left as it is: this copy is broken or lacks its last block, {}",
                     old.number
                 ));
             }

@@ -22,6 +22,10 @@ pub(crate) enum Touch<'a> {
 }
 
 pub(crate) fn touches<'a>(tx: &'a Transaction, mut visit: impl FnMut(Touch<'a>)) {
+    // No chaincode reads this key, but a hand-made read set may.
+    if tx.is_config() {
+        visit(Touch::Write(KeyRef::CHANNEL_CONFIG));
+    }
     tx.endorsed_namespaces().for_each(|(name, _)| visit(Touch::ReadDefinition(name)));
     for set in &tx.action.namespaces {
         set.public_reads().chain(set.hashed_reads()).for_each(|(key, _)| visit(Touch::Read(key)));

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use fabreplay_crypto::sha256;
 use tempfile::TempDir;
 
 use super::{places, rows};
@@ -78,6 +79,52 @@ fn an_audit_finds_a_fork_between_two_sound_copies() {
     let report = audit(&sources, None, &Options::default()).unwrap();
     let findings: Vec<_> = report.channels.iter().flat_map(places).collect();
     assert_eq!(findings, [(FindingKind::PreviousHash, 2, None)]);
+}
+
+#[test]
+fn a_copy_that_starts_late_is_held_against_a_whole_one() {
+    let (whole, mut late) = (chain_of(0, 1), Ledger::read(chain_of(0, 2).path()));
+    late.blocks.drain(..2);
+    let late = late.save();
+    let report = audit(&[whole.path().into(), late.path().into()], None, &Options::default());
+    assert_eq!(places(&report.unwrap().channels[1]), [(FindingKind::PreviousHash, 2, None)]);
+}
+
+#[test]
+fn a_resumed_replay_trusts_no_commit_hash_that_it_did_not_check() {
+    let (mut ledger, store) = (Ledger::read(&fixture("bft-v3/peer")), TempDir::new().unwrap());
+    replay_to(ledger.save().path(), &store, Some(4)).unwrap();
+    // Block 5 is a configuration: one valid transaction, and no writes.
+    let forged = [7; 32];
+    ledger.blocks[4].slot(Slot::CommitHash)[2..].copy_from_slice(&forged);
+    ledger.blocks[5].slot(Slot::CommitHash)[2..].copy_from_slice(&sha256(&[&[1, 0], &forged]));
+    let report = replay_to(ledger.save().path(), &store, Some(5)).unwrap();
+    assert_eq!(places(&report), [(FindingKind::CommitHash, 5, None)]);
+}
+
+#[test]
+fn a_resumed_replay_sees_flags_end_or_begin() {
+    for (stripped, first_bad) in [(39..85, 40), (1..40, 1)] {
+        let (mut ledger, store) = (codes(), TempDir::new().unwrap());
+        replay_to(ledger.save().path(), &store, Some(39)).unwrap();
+        for block in &mut ledger.blocks[stripped] {
+            [Slot::Flags, Slot::CommitHash].into_iter().for_each(|slot| block.slot(slot).clear());
+        }
+        let report = replay_to(ledger.save().path(), &store, None).unwrap();
+        assert_eq!(places(&report), [(FindingKind::Verdict, first_bad, None)]);
+    }
+}
+
+#[test]
+fn an_audit_of_a_broken_copy_leaves_a_good_store_alone() {
+    let (mut ledger, store) = (codes(), TempDir::new().unwrap());
+    let sound = ledger.save();
+    let before = replay_to(sound.path(), &store, None).unwrap();
+    ledger.blocks.remove(30);
+    let broken = audit(&[ledger.save().path().into()], Some(store.path()), &Options::default());
+    assert_eq!(broken.unwrap().outcome(), Outcome::Findings);
+    let after = replay_to(sound.path(), &store, None).unwrap();
+    assert_eq!((after.outcome(), after.commit_hash), (Outcome::Clean, before.commit_hash));
 }
 
 #[test]

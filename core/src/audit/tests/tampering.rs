@@ -167,6 +167,10 @@ fn a_repeated_or_renumbered_block() {
     let mut renumbered = MIXED.clone();
     renumbered.blocks[BLOCK].number = u64::MAX;
     assert_stops_replay(&renumbered, at(Gap, BLOCK, None));
+
+    renumbered.blocks[BLOCK].previous_hash.fill(0);
+    let edited = edit_value(&mut renumbered.blocks[60]);
+    assert_findings(&renumbered.bytes(), &[at(Gap, BLOCK, None), at(DataHash, 60, Some(edited))]);
 }
 
 #[test]
@@ -221,6 +225,20 @@ fn a_chain_cut_short_of_its_pin() {
     assert_eq!(pinned(vec![]), (false, false));
     assert_eq!(pinned(vec![pin(0)]), (true, false));
     assert_eq!(pinned(vec![pin(BLOCK)]), (true, true));
+}
+
+#[test]
+fn a_verdict_that_cannot_be_reached_hides_no_finding_and_no_pin() {
+    let mut ledger = Ledger::read(&fixture("plugin-v2/peer"));
+    let expect = vec![Pin { block: 13, hash: ledger.blocks[13].parts().hash() }];
+    let bare = ledger.clone().without_flags().save();
+    let pinned = audit_one(bare.path(), &Options { expect, ..Options::default() });
+    assert_eq!(pinned.outcome(), Outcome::Incomplete);
+
+    ledger.blocks[4].slot(Slot::Flags).clear();
+    let edited = edit_value(&mut ledger.blocks[13]);
+    let expected = [at(Verdict, 4, None), at(DataHash, 13, Some(edited))];
+    assert_eq!(assert_findings(&ledger.bytes(), &expected), Some(3));
 }
 
 #[test]

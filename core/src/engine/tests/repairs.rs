@@ -276,6 +276,16 @@ fn repair_9_a_revocation_governs_from_the_next_block() {
 }
 
 #[test]
+fn repair_9_a_reader_of_the_stored_configuration_waits_for_its_update() {
+    let mut s = Scenario::new();
+    s.blocks
+        .push(s.network.reconfigure(&ConfigChange::Revoke { organisation: 0, members: vec![] }));
+    let readers = [0, B1].map(|b| s.tx(|t| t.read(KeyRef::CHANNEL_CONFIG.to_key(), at(b, 0))));
+    s.block(readers);
+    s.expect(&[&[VALID], &[STALE, VALID]]);
+}
+
+#[test]
 fn repair_10_any_earlier_block_uses_an_id_up_but_within_one_only_an_endorsed_copy() {
     let mut s = Scenario::new();
     let (x, y) = (s.writer("x"), s.tx(|t| t.read(key("y"), at(1, 1))));
