@@ -78,7 +78,8 @@ impl PlainPeer {
     /// Sizes a chaincode's table once, since growing it would hold two copies for a while.
     fn expect(&mut self, chaincode: &str, live_keys: usize) {
         let namespace = self.namespaces.entry_ref(chaincode).or_default();
-        namespace.keys.reserve(live_keys);
+        // A short run over very many keys needs little of that room, and goes on without it.
+        _ = namespace.keys.try_reserve(live_keys);
         namespace.is_never_read_again = live_keys == 0;
     }
 

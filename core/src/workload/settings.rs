@@ -264,9 +264,11 @@ impl Settings {
         require(self.keys >= least, "keys", || {
             format!("must be at least {least}: {} for each chaincode", least / chaincodes)
         })?;
+        // Workloads that write more values at once get smaller ones, so that a block holds them.
         let (values, smallest) = match self.workload {
             Workload::HotKeys => (self.accesses, 1),
             Workload::Agreement => (1, super::contracts::SMALLEST_AGREEMENT),
+            Workload::Mixed => (4, 1),
             _ => (1, 1),
         };
         within("value_size", self.value_size, smallest, MAX_VALUE_BYTES / values)
