@@ -251,7 +251,8 @@ TakeBlock(p, block) ==
     /\ p \in up /\ block = taken[p] + 1
     /\ HasResolved(p, block - Window)
     /\ taken' = [taken EXCEPT ![p] = block]
-    /\ open' = [open EXCEPT ![p] = @ \cup {t \in Positions : BlockOf(t) = block /\ p \in Deciders(t)}]
+    /\ open' = [open EXCEPT ![p] =
+                   @ \cup {t \in Positions : BlockOf(t) = block /\ p \in Deciders(t)}]
     /\ UNCHANGED <<input, sent, up, disk, votes, results>>
 
 \* A vote leaves before it is on disk. After a crash it comes out the same again.

@@ -111,18 +111,12 @@ Stories == Transfer \cup TwoFailures \cup ForeignRead \cup BlindWrite \cup Block
 \* @type: Set(Seq($tx));
 ThreeWay == {<<Transaction(1, 1, <<Updating(A, None), Updating(B, None), Updating(C, None)>>)>>}
 
-\* T2 and T3 of the paper's Table 3, with one key to a chaincode. The second
-\* has a stale read in "a" and must be applied nowhere.
+\* Peer 3 waits for peer 2, which waits for peer 1. The second transaction
+\* is valid only if the first is not.
 \* @type: Set(Seq($tx));
-ThreeOwners ==
-    {<<Across(1, 1, Writing(Put(A, 1)), Reading(B, None)),
-       Transaction(2, 1, <<Updating(A, None), Updating(B, None), Updating(C, None)>>)>>}
-
-\* Each peer waits for the next, over two blocks.
-\* @type: Set(Seq($tx));
-Ring == {<<Across(1, 1, Updating(A, None), Updating(B, None)),
-           Across(2, 2, Updating(B, 1), Updating(C, None)),
-           Across(3, 2, Updating(A, 1), Updating(C, None))>>}
+Chain == {<<Across(1, 1, first, Updating(B, None)),
+            Across(2, 1, Updating(B, None), Updating(C, None))>> :
+             first \in {Updating(A, None), Stale(A)}}
 
 Actions == {Reading(A, None), Reading(A, 1), ScanningNothing(A), Writing(Delete(A)),
             Writing(Write(A, 1, 5)), Writing(SetPolicy(A, 6)), Failing(Writing(Put(A, 2)), 5)}

@@ -5,6 +5,10 @@ const fn tlc(name: &'static str, bounds: &'static str) -> Check {
     Check::tlc(name, "MCDeferred", bounds)
 }
 
+const fn induction(name: &'static str, steps: u32) -> Check {
+    Check::apalache(name, "DeferredInduction", "2 peers, 2 keys, 2 transactions", steps)
+}
+
 const ONE: &str = "2 peers, 1 transaction";
 const TWO: &str = "2 peers, 2 transactions";
 const THREE: &str = "2 peers, 3 transactions";
@@ -31,8 +35,11 @@ pub(super) const CHECKS: &[Check] = &[
     tlc("Deferred/reach-overtaking", TWO).reaches("NoWriteOvertakes"),
     tlc("Deferred/narrow-window", "2 peers, 11 ledgers, a window of 1 block").large(),
     tlc("Deferred/generated", "2 peers, 169 ledgers of 2 to 4 transactions").large(),
-    tlc("Deferred/three-owners", "3 peers, crashes, 2 transactions").large(),
-    tlc("Deferred/ring", "3 peers, crashes, 3 transactions in 2 blocks").large(),
+    tlc("Deferred/three-peers", "3 peers, crashes, 2 ledgers of 2 transactions").large(),
     tlc("Deferred/three-peers-liveness", "3 peers, crashes, 1 transaction").large(),
     Check::types("Deferred/types", "MCDeferred"),
+    induction("Deferred/induction-start", 0),
+    induction("Deferred/induction-step", 1),
+    induction("Deferred/induction-suffices", 0),
+    induction("Deferred/induction-first-failure-wins", 1).violates("Inductive"),
 ];

@@ -26,4 +26,12 @@ pub(super) const CHECKS: &[Check] = &[
     tlc("SnapshotCopy/three-peers", "3 peers, 2 moves, 2 keys, 3 blocks").large(),
     tlc("SnapshotCopy/generated", "2 peers, 1 move, 30 ledgers of 4 blocks").large(),
     Check::types("SnapshotCopy/types", "MCSnapshotCopy"),
+    Check::apalache("SnapshotCopy/bounded", "MCSnapshotCopy", "2 peers, 2 keys, 6 steps", 6),
+    Check::apalache(
+        "SnapshotCopy/bounded-open-transactions",
+        "MCSnapshotCopy",
+        "2 peers, 2 keys, 4 steps",
+        4,
+    )
+    .violates(COPY),
 ];
