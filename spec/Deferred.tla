@@ -346,18 +346,20 @@ Recall(p) ==
     /\ open' = [open EXCEPT ![p] = @ \cup (DeferredAt(p) \ Decided(p))]
     /\ UNCHANGED <<input, sent, up, taken, disk, votes, results>>
 
+\* TLC labels the steps of a counter-example with these names.
+Takes(p)    == \E block \in Blocks : TakeBlock(p, block)
+Votes(p)    == \E t \in open[p] : Vote(p, t)
+Receives(p) == \E vote \in sent : Receive(p, vote)
+Answers(p)  == \E t \in Positions : Answer(p, t)
+Decides(p)  == \E t \in open[p] : Decide(p, t)
+Prunes(p)   == \E block \in Blocks : Prune(p, block)
+Commits(p)  ==
+    \E block \in Blocks : \E txs \in SUBSET (Decided(p) \ stored[p]) : Commit(p, block, txs)
+
 Next ==
     \E p \in Peers :
-        \/ \E block \in Blocks : TakeBlock(p, block)
-        \/ \E t \in open[p] : Vote(p, t)
-        \/ \E vote \in sent : Receive(p, vote)
-        \/ \E t \in Positions : Answer(p, t)
-        \/ \E t \in open[p] : Decide(p, t)
-        \/ \E block \in Blocks : \E txs \in SUBSET (Decided(p) \ stored[p]) : Commit(p, block, txs)
-        \/ \E block \in Blocks : Prune(p, block)
-        \/ Crash(p)
-        \/ Restart(p)
-        \/ Recall(p)
+        \/ Takes(p) \/ Votes(p) \/ Receives(p) \/ Answers(p) \/ Decides(p) \/ Commits(p)
+        \/ Prunes(p) \/ Crash(p) \/ Restart(p) \/ Recall(p)
 
 -----------------------------------------------------------------------------
 (* Fairness. No message is promised to arrive, but a peer that keeps       *)
@@ -367,8 +369,7 @@ Next ==
 
 Progress ==
     \E p \in up :
-        \/ \E block \in Blocks : TakeBlock(p, block)
-        \/ \E t \in open[p] : Vote(p, t) \/ Decide(p, t)
+        \/ Takes(p) \/ Votes(p) \/ Decides(p)
         \/ \E voter \in up : \E vote \in votes[voter] : vote.voter = voter /\ Receive(p, vote)
         \/ Commit(p, taken[p], Decided(p) \ stored[p])
 

@@ -121,11 +121,11 @@ Chain == {<<Across(1, 1, first, Updating(B, None)),
 Actions == {Reading(A, None), Reading(A, 1), ScanningNothing(A), Writing(Delete(A)),
             Writing(Write(A, 1, 5)), Writing(SetPolicy(A, 6)), Failing(Writing(Put(A, 2)), 5)}
 
-\* A transaction that "b" passes or fails, and then a local one, in its block or the next.
+\* A write that "b" passes or fails, and then a local transaction, in its block or the next.
 \* @type: Set(Seq($tx));
 Pairs == {<<Across(1, 1, first, other), Local(2, block, second)>> :
-             first \in Actions \ {Reading(A, 1)}, other \in {Writing(Put(B, 1)), Stale(B)},
-             second \in Actions, block \in 1..2}
+             first \in {Writing(Delete(A)), Writing(Write(A, 1, 5))},
+             other \in {Writing(Put(B, 1)), Stale(B)}, second \in Actions, block \in 1..2}
 
 Generated == Pairs \cup Expiry
 

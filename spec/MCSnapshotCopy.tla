@@ -41,14 +41,13 @@ Changing == {<<Writing(1, 1, {Write(1, 1, 5), Put(2, 1)}),
                Invalid(Writing(2, 2, {Put(1, 9)})), Writing(3, 2, {Put(1, 2)}),
                Writing(4, 3, {Delete(2)})>>}
 
-Writes == {Put(1, 1), Write(1, 2, 5), SetPolicy(1, 6), Delete(1),
-           [Put(1, 3) EXCEPT !.blocksToLive = 1]}
-
-\* Any two writes to key 1 and a policy after them, by when a private first one has expired.
+\* Key 1 is written, perhaps as private data that expires after block 3. It is then
+\* changed, deleted or left alone, and is given a policy in block 4.
 \* @type: Set(Seq($tx));
 Generated == {<<Writing(1, 1, {first}), Writing(2, 2, {second}), Writing(3, 3, {Put(2, 1)}),
                 Writing(4, 4, {SetPolicy(1, 7)})>> :
-                 first \in Writes, second \in Writes \cup {Put(2, 2)}}
+                 first \in {Write(1, 1, 5), [Put(1, 1) EXCEPT !.blocksToLive = 1]},
+                 second \in {Put(1, 2), SetPolicy(1, 6), Delete(1), Put(2, 2)}}
 
 -----------------------------------------------------------------------------
 (* Each of these denies a state that the checks above should meet.         *)

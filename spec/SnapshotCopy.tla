@@ -183,12 +183,12 @@ Page(lastKey) == {v \in Offered : staging.cursor < v.key /\ v.key <= lastKey}
 
 \* @type: (Int, Set($version)) => Bool;
 Stage(lastKey, page) ==
-    /\ move.phase = "copying" /\ lastKey > staging.cursor
+    /\ move.phase = "copying"
     /\ staging' = [staging EXCEPT !.cursor = lastKey, !.entries = @ \cup page]
     /\ UNCHANGED <<input, chain, plan, partition, move>>
 
 \* The taker names the block and its cursor, so the giver has nothing to remember.
-Fetch(lastKey) == Stage(lastKey, Page(lastKey))
+Fetch(lastKey) == lastKey > staging.cursor /\ Stage(lastKey, Page(lastKey))
 
 Save ==
     /\ staging.saved < staging.cursor
@@ -276,26 +276,24 @@ StartAgain(block) ==
     /\ staging' = IF On("ResumeSameBlock") THEN NothingStaged ELSE staging
     /\ UNCHANGED <<input, chain, plan, partition>>
 
-LosePage(lastKey) == Stage(lastKey, {})
+LosePage(lastKey) == lastKey > staging.cursor /\ Stage(lastKey, {})
 
-Fault ==
-    \/ CrashTaker
-    \/ \E block \in Blocks : StartAgain(block)
-    \/ \E key \in Keys : LosePage(key)
+-----------------------------------------------------------------------------
+(* TLC labels the steps of a counter-example with these names.             *)
+
+Commits(p)  == \E block \in Blocks : Commit(p, block)
+Resolves(p) == \E t \in Positions : Resolve(p, t)
+Fences(p)   == \E block \in Blocks : Fence(p, block)
+Begins      == \E block \in Blocks : Begin(block)
+CatchesUp   == \E t \in Positions : CatchUp(t)
+StartsAgain == \E block \in Blocks : StartAgain(block)
+
+Fault == CrashTaker \/ StartsAgain \/ \E key \in Keys : LosePage(key)
 
 Progress ==
-    \/ \E p \in Peers : \E block \in Blocks : Commit(p, block)
-    \/ \E p \in Peers : \E t \in Positions : Resolve(p, t)
-    \/ \E block \in Blocks : Begin(block)
+    \/ \E p \in Peers : Commits(p) \/ Resolves(p) \/ Fences(p) \/ Adopt(p)
     \/ \E key \in Keys : Fetch(key)
-    \/ Save
-    \/ Reject
-    \/ Install
-    \/ \E t \in Positions : CatchUp(t)
-    \/ \E p \in Peers : \E block \in Blocks : Fence(p, block)
-    \/ FixHandOver
-    \/ \E p \in Peers : Adopt(p)
-    \/ Finish
+    \/ Begins \/ Save \/ Reject \/ Install \/ CatchesUp \/ FixHandOver \/ Finish
 
 AllIsDone ==
     /\ move.number = Len(Route) /\ settled[giver] = Positions

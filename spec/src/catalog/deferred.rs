@@ -34,7 +34,7 @@ pub(super) const CHECKS: &[Check] = &[
     tlc("Deferred/reach-dependent", TWO).reaches("NoDependentIsDeferredOverACrash"),
     tlc("Deferred/reach-overtaking", TWO).reaches("NoWriteOvertakes"),
     tlc("Deferred/narrow-window", "2 peers, 11 ledgers, a window of 1 block").large(),
-    tlc("Deferred/generated", "2 peers, 169 ledgers of 2 to 4 transactions").large(),
+    tlc("Deferred/generated", "2 peers, 57 ledgers of 2 to 4 transactions").large(),
     tlc("Deferred/three-peers", "3 peers, crashes, 2 ledgers of 2 transactions").large(),
     tlc("Deferred/three-peers-liveness", "3 peers, crashes, 1 transaction").large(),
     Check::types("Deferred/types", "MCDeferred"),

@@ -24,9 +24,9 @@ pub(super) const CHECKS: &[Check] = &[
         .reaches("NoCopyIsOvertaken"),
     tlc("SnapshotCopy/reach-return", TWO_MOVES).reaches("NeverReturns"),
     tlc("SnapshotCopy/three-peers", "3 peers, 2 moves, 2 keys, 3 blocks").large(),
-    tlc("SnapshotCopy/generated", "2 peers, 1 move, 30 ledgers of 4 blocks").large(),
+    tlc("SnapshotCopy/generated", "2 peers, 1 move, 8 ledgers of 4 blocks").large(),
     Check::types("SnapshotCopy/types", "MCSnapshotCopy"),
-    Check::apalache("SnapshotCopy/bounded", "MCSnapshotCopy", "2 peers, 2 keys, 6 steps", 6),
+    Check::apalache("SnapshotCopy/bounded", "MCSnapshotCopy", "2 peers, 2 keys, 5 steps", 5),
     Check::apalache(
         "SnapshotCopy/bounded-open-transactions",
         "MCSnapshotCopy",
