@@ -1,6 +1,5 @@
 //! The LEDGER argument of the commands that only look.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::slice;
 
@@ -60,7 +59,7 @@ impl LedgerFlags {
         let (ledger, _) =
             output::with_progress(&options.progress, || Ledger::open(paths, &options));
         let ledger = ledger?;
-        _ = io::stderr().write_all(output::caveats(ledger.report()).as_bytes());
+        output::caveats(ledger.report()).iter().for_each(|caveat| output::warn(caveat));
         Ok(ledger)
     }
 }

@@ -2,7 +2,9 @@
 
 mod commands;
 mod exit;
+mod key_args;
 mod ledger_args;
+mod notation;
 mod output;
 mod run_flags;
 mod size;

@@ -2,7 +2,9 @@
 
 mod audit;
 mod generate;
+mod history;
 mod replay;
+mod state;
 
 use clap::Subcommand;
 use fabreplay_core::Outcome;
@@ -14,6 +16,8 @@ pub enum Command {
     Audit(audit::Audit),
     Generate(generate::Generate),
     Replay(replay::Replay),
+    State(state::State),
+    History(history::History),
 }
 
 impl Command {
@@ -22,6 +26,8 @@ impl Command {
             Self::Audit(command) => command.run(),
             Self::Generate(command) => command.run(),
             Self::Replay(command) => command.run(),
+            Self::State(command) => command.run(),
+            Self::History(command) => command.run(),
         }
     }
 }

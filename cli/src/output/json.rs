@@ -55,7 +55,7 @@ pub fn json(report: &Report) -> String {
     serde_json::to_string_pretty(&report).expect("a report is plain data") + "\n"
 }
 
-fn outcome(outcome: Outcome) -> &'static str {
+pub(super) fn outcome(outcome: Outcome) -> &'static str {
     match outcome {
         Outcome::Clean => "clean",
         Outcome::Incomplete => "incomplete",

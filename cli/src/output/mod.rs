@@ -1,6 +1,7 @@
 //! All that reaches the terminal.
 
 mod generated;
+mod answer;
 mod json;
 mod progress;
 mod summary;
@@ -9,6 +10,7 @@ mod text;
 use std::io::{self, ErrorKind, Write};
 
 pub use generated::generated;
+pub use answer::{Question, print_history, print_state};
 pub use json::json;
 pub use progress::with_progress;
 pub use summary::{caveats, summary};
@@ -18,7 +20,16 @@ use crate::exit::Failure;
 /// Writes to standard output. A reader that has gone away, as `head` does, is no error.
 pub fn print(text: &str) -> Result<(), Failure> {
     let mut out = io::stdout().lock();
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+    written(out.write_all(text.as_bytes()).and_then(|()| out.flush()))
+}
+
+/// Writes a line to standard error.
+pub fn warn(line: &str) {
+    _ = writeln!(io::stderr(), "warning: {}", text::escaped(line));
+}
+
+fn written(result: io::Result<()>) -> Result<(), Failure> {
+    match result {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(Failure::new(format!("cannot write to standard output: {error}"), None))
         }

@@ -24,14 +24,16 @@ pub fn summary(report: &Report, speed: &Speed) -> String {
     lines.iter().map(|line| escaped(line) + "\n").collect()
 }
 
-/// Warns that answers from this ledger may not be those of an honest peer.
-pub fn caveats(report: &ChannelReport) -> String {
+/// Why answers from this ledger may not be those of an honest peer.
+pub fn caveats(report: &ChannelReport) -> Vec<String> {
     let findings = report.findings.first().map(|first| {
         let count = counted(report.findings.len() as u64, "finding", "findings");
         format!("the ledger has {count}, starting with {}", finding(first))
     });
-    let lines = findings.iter().chain(&report.unchecked);
-    lines.map(|line| format!("warning: {}\n", escaped(line))).collect()
+    let last = report.last_block.map(|(number, _)| number);
+    let stop = last.filter(|&last| report.findings.iter().any(|finding| finding.block > last));
+    let stop = stop.map(|last| format!("the ledger could be read only as far as block {last}"));
+    findings.into_iter().chain(stop).chain(report.unchecked.clone()).collect()
 }
 
 fn conclusion(report: &Report) -> String {

@@ -15,7 +15,8 @@ pub(crate) fn open_source(
 ) -> Result<(ChannelStore, ChannelReport), Error> {
     let store = Store::temporary()?;
     let mut report = run(Job::Replay, sources, Keep::OneChannelIn(&store), options)?;
-    let channel = report.channels.remove(0);
+    let mut channel = report.channels.remove(0);
+    channel.unchecked.append(&mut report.unchecked);
     Ok((store.channel(&channel.channel, options.memory_bytes)?, channel))
 }
 

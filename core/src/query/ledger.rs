@@ -1,5 +1,6 @@
 //! One channel of a store or of a source, open for reading.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
@@ -12,6 +13,7 @@ pub struct Ledger {
     store: ChannelStore,
     report: ChannelReport,
     blocks: RangeInclusive<u64>,
+    pub(super) memory_bytes: usize,
 }
 
 impl Ledger {
@@ -30,7 +32,7 @@ impl Ledger {
             let reason = findings.chain(report.unchecked).chain(report.warnings).next();
             return Err(Error::NoJudgedBlock { path: report.path, reason });
         };
-        Ok(Self { store, report, blocks: first..=tip.number })
+        Ok(Self { store, report, blocks: first..=tip.number, memory_bytes: options.memory_bytes })
     }
 
     /// What the replay of the source found, or the runs that filled the store.
@@ -41,6 +43,16 @@ impl Ledger {
     /// From the first block whose state is known to the last.
     pub fn blocks(&self) -> RangeInclusive<u64> {
         self.blocks.clone()
+    }
+
+    /// Each chaincode in which a key was ever written, with those of its collections in which one
+    /// was. The channel's configuration is under the empty name.
+    pub fn chaincodes(&self) -> BTreeMap<String, Vec<String>> {
+        let mut chaincodes = BTreeMap::<_, Vec<_>>::new();
+        for (chaincode, collection) in self.store.partitions() {
+            chaincodes.entry(chaincode).or_default().extend(collection);
+        }
+        chaincodes
     }
 
     pub(crate) fn store(&self) -> &ChannelStore {

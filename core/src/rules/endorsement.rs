@@ -9,7 +9,7 @@ use crate::channel::{ChannelConfig, Policy, PolicyResult, Signer};
 use crate::ledger::proto::{Message, MetadataWrite, SignaturePolicy};
 use crate::ledger::{KeyRef, NamespaceSet};
 
-const KEY_POLICY_ENTRY: &str = "VALIDATION_PARAMETER";
+pub(crate) const KEY_POLICY_ENTRY: &str = "VALIDATION_PARAMETER";
 const IMPLICIT_COLLECTION_PREFIX: &str = "_implicit_org_";
 
 /// A namespace that is not refused is endorsed, unless a doubt remains.

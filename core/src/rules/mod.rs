@@ -24,6 +24,7 @@ pub(crate) use block::{BlockFault, check_blocks};
 pub(crate) use conflict::first_conflict;
 pub(crate) use credentials::{Credentials, check_credentials};
 pub(crate) use definition::{LIFECYCLE, LSCC, STANDARD_PLUGIN, defined_by};
+pub(crate) use endorsement::KEY_POLICY_ENTRY;
 pub(crate) use hearing::Decision;
 pub(crate) use judge::Judge;
 pub use plugin::{PluginCall, Plugins, ValidationPlugin};

@@ -49,6 +49,11 @@ impl Verdict {
         }
         postcard::to_stdvec(&(&self.reason, &self.caveat)).expect("evidence is plain data")
     }
+
+    /// The reason in some [`Self::evidence`], unless a later release wrote one that is new.
+    pub fn reason_in(evidence: &[u8]) -> Option<Reason> {
+        postcard::take_from_bytes(evidence).ok().and_then(|(reason, _caveat)| reason)
+    }
 }
 
 impl fmt::Display for Doubt {

@@ -13,8 +13,9 @@ use smallvec::SmallVec;
 use super::catalog::{Catalog, Digest};
 use super::error::During;
 use super::file::{Appender, DataFile, Durability};
-use super::journal::{self, Transactions};
+use super::journal::{Journal, Transactions, block_records};
 use super::layout::{self, BLOCKS, IdKey, SIGNERS, state_section};
+use super::outline::write_record;
 use super::root::Lease;
 use super::savepoint::Savepoint;
 use super::tree::{NEWEST, Record, Shelf, Then, Tree, Versions};
@@ -158,39 +159,51 @@ impl ChannelStore {
 
     /// The newest version of each key in the range that is not deleted, in order.
     pub fn scan(&self, range: KeyRange) -> Result<Vec<(SmallVec<[u8; 32]>, Entry)>> {
-        let entries = self.entries(range, Versions::NewestUpTo(NEWEST))?;
+        let entries = self.entries(range, None, Versions::NewestUpTo(NEWEST))?;
         entries.filter(|item| !matches!(item, Ok((_, Entry { value: None, .. })))).collect()
     }
 
-    /// The version that each key in the range had after `block`, deletes included, in order.
+    /// The version that each key in the range had after `block`, deletes included, in order. With
+    /// a `collection`, the range is of its hashed keys.
     pub fn scan_as_of(
         &self,
         range: KeyRange,
+        collection: Option<&str>,
         block: u64,
     ) -> Result<impl Iterator<Item = Result<(SmallVec<[u8; 32]>, Entry)>>> {
-        self.entries(range, Versions::NewestUpTo(Version::new(block, u64::MAX)))
+        self.entries(range, collection, Versions::NewestUpTo(Version::new(block, u64::MAX)))
     }
 
     /// Every version of every key in the range: by key, and then the newest first.
     pub fn history(
         &self,
         range: KeyRange,
+        collection: Option<&str>,
     ) -> Result<impl Iterator<Item = Result<(SmallVec<[u8; 32]>, Entry)>>> {
-        self.entries(range, Versions::All)
+        self.entries(range, collection, Versions::All)
     }
 
     fn entries(
         &self,
         range: KeyRange,
+        collection: Option<&str>,
         versions: Versions,
     ) -> Result<impl Iterator<Item = Result<(SmallVec<[u8; 32]>, Entry)>>> {
-        let section = state_section(range.namespace, None);
+        let section = state_section(range.namespace, collection);
         let mut records = self.main.records(&section, range.start, range.end, versions)?;
         Ok(std::iter::from_fn(move || {
             Some(records.next().transpose()?.and_then(|Record { key, version, value }| {
                 Ok((SmallVec::from_slice(key), self.decoded(layout::read_entry(version, value))?))
             }))
         }))
+    }
+
+    /// Each namespace and each collection in which a key was ever written, in order.
+    pub fn partitions(&self) -> Vec<(String, Option<String>)> {
+        let sections = self.main.section_names();
+        let mut partitions: Vec<_> = sections.iter().filter_map(|s| layout::partition(s)).collect();
+        partitions.sort();
+        partitions
     }
 
     /// The first transaction that used up this id, valid or not.
@@ -204,13 +217,13 @@ impl ChannelStore {
         &self,
         blocks: RangeInclusive<u64>,
     ) -> impl Iterator<Item = Result<StoredTransaction>> {
-        let start = blocks.start().to_be_bytes();
-        let end = blocks.end().checked_add(1).map(u64::to_be_bytes);
-        let end = end.as_ref().map(|end| &end[..]);
-        let blocks = self.main.records(BLOCKS, &start, end, Versions::NewestUpTo(NEWEST));
+        let blocks = block_records(&self.main, blocks);
+        Transactions::new(self.journal().and_then(|journal| Ok((journal, blocks?))))
+    }
+
+    pub fn journal(&self) -> Result<Journal<'_>> {
         let mut journal = self.journal.lock();
-        let source = journal.flush().and_then(|()| Ok((journal.file.clone(), blocks?)));
-        Transactions::new(&self.main, source)
+        journal.flush().map(|()| Journal::new(&self.main, journal.file.clone()))
     }
 
     /// What was given to the last checkpoint.
@@ -264,7 +277,7 @@ impl ChannelStore {
 
     fn insert_block(&self, block: &BlockCommit) -> Result<()> {
         let BlockCommit { info, contents, verdicts, updates } = block;
-        let record = |out: &mut Vec<u8>| journal::write_record(contents, verdicts, out);
+        let record = |out: &mut Vec<u8>| write_record(contents, verdicts, out);
         let in_journal = self.journal.lock().append(record)?;
         let mut new_signers = Vec::new();
         for (digest, value) in &contents.signers {

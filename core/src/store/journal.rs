@@ -1,93 +1,160 @@
-//! The journal: a record for each block, with its ids, a part for each chaincode, and its verdicts.
+//! Reads the journal: a record for each block, with its ids, a part for each chaincode, and its
+//! verdicts.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use compact_str::CompactString;
 use foldhash::HashMap;
 
-use super::contents::{BlockContents, SignerDigest, call_flags, id_flags};
-use super::file::{DataFile, read_array};
-use super::layout::{self, SIGNERS, flag};
-use super::stored::{Call, Event, Sizes, StoredSet, StoredTransaction, VerdictRecord};
-use super::tree::{Records, Tree};
+use super::contents::SignerDigest;
+use super::file::{DataFile, Extent};
+use super::layout::{self, BLOCKS, SIGNERS};
+use super::outline::{IndexEntry, Outline};
+use super::stored::StoredTransaction;
+use super::tree::{NEWEST, Records, Tree, Versions};
 use super::{Result, StoreError};
+use crate::ledger::Version;
 use crate::ledger::proto::DecodeError;
-use crate::ledger::proto::wire::{Reader, put_length_prefixed, put_varint};
-use crate::ledger::{Code, Version};
-
-const HAS_RECORDED: u64 = 1;
-const ASSUMED: u64 = 2;
-const HAS_EVIDENCE: u64 = 4;
 
 /// A reader forgets the signers that it has looked up once they are this many.
 const MAX_SIGNERS_REMEMBERED: usize = 4096;
 
-pub(super) fn write_record(
-    contents: &BlockContents,
-    verdicts: &[VerdictRecord],
-    out: &mut Vec<u8>,
-) {
-    out.extend_from_slice(&contents.bytes);
-    for verdict in verdicts {
-        let flags = flag(verdict.recorded.is_some(), HAS_RECORDED)
-            | flag(verdict.assumed, ASSUMED)
-            | flag(!verdict.evidence.is_empty(), HAS_EVIDENCE);
-        put_varint(out, flags);
-        out.push(verdict.code.0);
-        out.extend(verdict.recorded.map(|code| code.0));
-        if !verdict.evidence.is_empty() {
-            put_length_prefixed(out, &verdict.evidence);
-        }
-    }
+/// Where a block's record lies.
+#[derive(Clone, Copy)]
+pub(crate) struct Bookmark {
+    pub block: u64,
+    extent: Extent,
 }
 
-/// The transactions of some blocks, read a block at a time. It ends after an error.
-pub(super) struct Transactions<'a> {
+/// A reader of the blocks that were committed before it was made.
+pub(crate) struct Journal<'a> {
     main: &'a Tree,
-    /// An error in setting out is handed over as the first item.
-    source: Option<Result<(Arc<DataFile>, Records)>>,
-    block: std::vec::IntoIter<StoredTransaction>,
+    file: Arc<DataFile>,
     signers: HashMap<SignerDigest, Arc<[u8]>>,
 }
 
-impl<'a> Transactions<'a> {
-    /// `source` is the journal, and the wanted records of the section of blocks.
-    pub fn new(main: &'a Tree, source: Result<(Arc<DataFile>, Records)>) -> Self {
-        Self { main, source: Some(source), block: Default::default(), signers: HashMap::default() }
+/// The records of these blocks in the main tree.
+pub(super) fn block_records(main: &Tree, blocks: RangeInclusive<u64>) -> Result<Records> {
+    let end = blocks.end().checked_add(1).map(u64::to_be_bytes);
+    let end = end.as_ref().map(|end| &end[..]);
+    main.records(BLOCKS, &blocks.start().to_be_bytes(), end, Versions::NewestUpTo(NEWEST))
+}
+
+impl<'a> Journal<'a> {
+    pub(super) fn new(main: &'a Tree, file: Arc<DataFile>) -> Self {
+        Self { main, file, signers: HashMap::default() }
     }
 
-    fn next_block(&mut self) -> Result<Option<Vec<StoredTransaction>>> {
-        let Some((journal, mut blocks)) = self.source.take().transpose()? else { return Ok(None) };
-        let Some(record) = blocks.next()? else { return Ok(None) };
-        let undecodable = |_| journal.undecodable();
-        let (info, extent) =
-            layout::read_block(record.version, record.value).map_err(undecodable)?;
-        let bytes = journal.read(0, extent)?;
-        let (mut transactions, parts) = read_record(info.number, &bytes).map_err(undecodable)?;
-        for part in parts {
-            let digests = part.signers.as_chunks().0.iter();
-            let signers = digests.map(|d| self.signer(d, &journal)).collect::<Result<Vec<_>>>()?;
-            part.attach(&signers, &mut transactions).map_err(undecodable)?;
+    pub fn bookmark(&self, block: u64) -> Result<Option<Bookmark>> {
+        let read = |version, bytes: &[u8]| self.read_bookmark(version, bytes);
+        self.main.newest_up_to(BLOCKS, &block.to_be_bytes(), NEWEST, read)?.transpose()
+    }
+
+    /// Of those of the blocks that are stored, in order.
+    pub fn bookmarks(&self, blocks: RangeInclusive<u64>) -> Result<Vec<Bookmark>> {
+        let (mut records, mut bookmarks) = (block_records(self.main, blocks)?, Vec::new());
+        while let Some(record) = records.next()? {
+            bookmarks.push(self.read_bookmark(record.version, record.value)?);
+        }
+        Ok(bookmarks)
+    }
+
+    /// The transactions of a block that are wanted for what they do in `chaincode`, in order.
+    pub fn pick(
+        &mut self,
+        bookmark: Bookmark,
+        chaincode: &str,
+        is_wanted: impl FnMut(&IndexEntry) -> Result<bool, DecodeError>,
+    ) -> Result<Vec<StoredTransaction>> {
+        self.read(bookmark, |outline| outline.pick(chaincode, is_wanted))
+    }
+
+    /// For a caller that finds that what it was given does not decode.
+    pub fn undecodable(&self) -> StoreError {
+        self.file.undecodable()
+    }
+
+    fn read_bookmark(&self, version: Version, bytes: &[u8]) -> Result<Bookmark> {
+        let (_, extent) = self.decoded(layout::read_block(version, bytes))?;
+        Ok(Bookmark { block: version.block, extent })
+    }
+
+    /// `choose` gives rising indexes.
+    fn read(
+        &mut self,
+        bookmark: Bookmark,
+        choose: impl FnOnce(&Outline) -> Result<Vec<usize>, DecodeError>,
+    ) -> Result<Vec<StoredTransaction>> {
+        let bytes = self.file.read(0, bookmark.extent)?;
+        let outline = self.decoded(Outline::read(&bytes))?;
+        let chosen = self.decoded(choose(&outline))?;
+        let Some(&last) = chosen.last() else { return Ok(Vec::new()) };
+        let transactions = chosen.iter().map(|&tx| outline.transaction(bookmark.block, tx));
+        let mut transactions: Vec<_> = self.decoded(transactions.collect())?;
+        for part in &outline.parts {
+            for call in part.calls().take_while(|call| !matches!(call, Ok(c) if c.tx > last)) {
+                let call = self.decoded(call)?;
+                let Ok(slot) = chosen.binary_search(&call.tx) else { continue };
+                let creator = self.signer(call.creator)?;
+                let endorsers = call.endorsers.iter().map(|digest| self.signer(digest));
+                let endorsers = endorsers.collect::<Result<_>>()?;
+                transactions[slot].call = Some(self.decoded(call.to_stored(creator, endorsers))?);
+            }
+            for set in part.sets().take_while(|set| !matches!(set, Ok(s) if s.tx > last)) {
+                let set = self.decoded(set)?;
+                if let Ok(slot) = chosen.binary_search(&set.tx) {
+                    transactions[slot].sets.push(set.to_stored());
+                }
+            }
         }
         transactions.iter_mut().for_each(|tx| tx.sets.sort_by_key(|set| set.rank));
-        self.source = Some(Ok((journal, blocks)));
-        Ok(Some(transactions))
+        Ok(transactions)
     }
 
-    fn signer(&mut self, digest: &SignerDigest, journal: &DataFile) -> Result<Arc<[u8]>> {
+    fn signer(&mut self, digest: &SignerDigest) -> Result<Arc<[u8]>> {
         if let Some(identity) = self.signers.get(digest) {
             return Ok(identity.clone());
         }
         let identity =
             self.main.newest(SIGNERS, digest, |_, value| value.get(1..).map(Arc::from))?;
         let identity: Arc<[u8]> = identity.flatten().ok_or_else(|| {
-            StoreError::damaged(&journal.path, "a record names a signer that is not stored")
+            StoreError::damaged(&self.file.path, "a record names a signer that is not stored")
         })?;
         if self.signers.len() == MAX_SIGNERS_REMEMBERED {
             self.signers.clear();
         }
         self.signers.insert(*digest, identity.clone());
         Ok(identity)
+    }
+
+    fn decoded<T>(&self, result: Result<T, DecodeError>) -> Result<T> {
+        result.map_err(|_| self.undecodable())
+    }
+}
+
+/// The transactions of some blocks, read a block at a time. It ends after an error.
+pub(super) struct Transactions<'a> {
+    /// An error in setting out is handed over as the first item.
+    source: Option<Result<(Journal<'a>, Records)>>,
+    block: std::vec::IntoIter<StoredTransaction>,
+}
+
+impl<'a> Transactions<'a> {
+    /// `source` is the journal, and the wanted [`block_records`].
+    pub fn new(source: Result<(Journal<'a>, Records)>) -> Self {
+        Self { source: Some(source), block: Default::default() }
+    }
+
+    fn next_block(&mut self) -> Result<Option<Vec<StoredTransaction>>> {
+        let Some((mut journal, mut blocks)) = self.source.take().transpose()? else {
+            return Ok(None);
+        };
+        let Some(record) = blocks.next()? else { return Ok(None) };
+        let bookmark = journal.read_bookmark(record.version, record.value)?;
+        let transactions =
+            journal.read(bookmark, |outline| Ok((0..outline.transaction_count()).collect()))?;
+        self.source = Some(Ok((journal, blocks)));
+        Ok(Some(transactions))
     }
 }
 
@@ -104,121 +171,5 @@ impl Iterator for Transactions<'_> {
                 Err(error) => return Some(Err(error)),
             }
         }
-    }
-}
-
-type Decoded<T> = Result<T, DecodeError>;
-
-struct Part<'a> {
-    chaincode: CompactString,
-    signers: &'a [u8],
-    calls: &'a [u8],
-    sets: &'a [u8],
-}
-
-fn list<'a, T>(
-    reader: &mut Reader<'a>,
-    mut item: impl FnMut(&mut Reader<'a>) -> Decoded<T>,
-) -> Decoded<Vec<T>> {
-    (0..reader.varint()?).map(|_| item(reader)).collect()
-}
-
-fn text(reader: &mut Reader) -> Decoded<CompactString> {
-    CompactString::from_utf8(reader.length_prefixed()?).map_err(|_| DecodeError::Malformed)
-}
-
-fn bytes(reader: &mut Reader) -> Decoded<Vec<u8>> {
-    reader.length_prefixed().map(Vec::from)
-}
-
-fn read_record(block: u64, record: &[u8]) -> Decoded<(Vec<StoredTransaction>, Vec<Part<'_>>)> {
-    let reader = &mut Reader(record);
-    let ids = list(reader, read_id)?;
-    let parts = list(reader, |reader| {
-        Ok(Part {
-            chaincode: text(reader)?,
-            signers: reader.length_prefixed()?,
-            calls: reader.length_prefixed()?,
-            sets: reader.length_prefixed()?,
-        })
-    })?;
-    let transactions = (0..).zip(ids).map(|(index, (id, id_is_derived))| {
-        let (position, verdict) = (Version::new(block, index), read_verdict(reader)?);
-        Ok(StoredTransaction { position, id, id_is_derived, verdict, call: None, sets: Vec::new() })
-    });
-    Ok((transactions.collect::<Decoded<_>>()?, parts))
-}
-
-fn read_id(reader: &mut Reader) -> Decoded<(Option<String>, bool)> {
-    let flags = reader.varint()?;
-    let id = match flags & !id_flags::DERIVED {
-        0 => None,
-        id_flags::PACKED => Some(hex::encode(reader.take(32)?)),
-        id_flags::TEXT => Some(text(reader)?.into()),
-        _ => return Err(DecodeError::Malformed),
-    };
-    Ok((id, flags & id_flags::DERIVED != 0))
-}
-
-fn read_verdict(reader: &mut Reader) -> Decoded<VerdictRecord> {
-    let code = |reader: &mut Reader| read_array(reader).map(|[byte]| Code(byte));
-    let flags = reader.varint()?;
-    Ok(VerdictRecord {
-        code: code(reader)?,
-        recorded: (flags & HAS_RECORDED != 0).then(|| code(reader)).transpose()?,
-        assumed: flags & ASSUMED != 0,
-        evidence: if flags & HAS_EVIDENCE != 0 { bytes(reader)? } else { Vec::new() },
-    })
-}
-
-impl Part<'_> {
-    fn attach(&self, signers: &[Arc<[u8]>], block: &mut [StoredTransaction]) -> Decoded<()> {
-        let reader = &mut Reader(self.calls);
-        while !reader.0.is_empty() {
-            let tx = block.get_mut(reader.varint()? as usize).ok_or(DecodeError::Malformed)?;
-            tx.call = Some(self.read_call(reader, signers)?);
-        }
-        let reader = &mut Reader(self.sets);
-        while !reader.0.is_empty() {
-            let tx = block.get_mut(reader.varint()? as usize).ok_or(DecodeError::Malformed)?;
-            tx.sets.push(StoredSet {
-                namespace: self.chaincode.clone(),
-                rank: reader.varint()?,
-                public: bytes(reader)?,
-                collections: list(reader, |reader| Ok((text(reader)?, bytes(reader)?)))?,
-            });
-        }
-        Ok(())
-    }
-
-    fn read_call(&self, reader: &mut Reader, signers: &[Arc<[u8]>]) -> Decoded<Call> {
-        let signer = |reader: &mut Reader| {
-            signers.get(reader.varint()? as usize).cloned().ok_or(DecodeError::Malformed)
-        };
-        let flags = reader.varint()?;
-        let has = |flag| flags & flag != 0;
-        Ok(Call {
-            kind: reader.varint()? as i32,
-            time: match has(call_flags::HAS_TIME) {
-                true => Some((reader.varint()? as i64, reader.varint()? as i32)),
-                false => None,
-            },
-            chaincode: self.chaincode.clone(),
-            chaincode_version: text(reader)?,
-            function: has(call_flags::HAS_FUNCTION).then(|| bytes(reader)).transpose()?,
-            event: match has(call_flags::HAS_EVENT) {
-                true => Some(Event { name: text(reader)?, payload: bytes(reader)? }),
-                false => None,
-            },
-            creator: signer(reader)?,
-            endorsers: list(reader, signer)?,
-            sizes: Sizes {
-                envelope_bytes: reader.varint()?,
-                identity_bytes: reader.varint()?,
-                signature_bytes: reader.varint()?,
-                proposal_bytes: reader.varint()?,
-                set_bytes: reader.varint()?,
-            },
-        })
     }
 }

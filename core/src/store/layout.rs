@@ -27,6 +27,13 @@ pub(super) fn state_section(namespace: &str, collection: Option<&str>) -> SmallV
     section
 }
 
+/// The namespace and the collection of a [`state_section`]; `None` for any other section.
+pub(super) fn partition(section: &[u8]) -> Option<(String, Option<String>)> {
+    let names = section.strip_prefix(b"s")?.splitn(2, |&byte| byte == 0xff);
+    let mut names = names.map(|name| String::from_utf8_lossy(name).into_owned());
+    Some((names.next()?, names.next()))
+}
+
 /// A transaction id as a key of the id tree. Within a section, keys sort as a snapshot lists ids.
 pub(super) enum IdKey {
     /// The usual 64 lower-case hexadecimal digits.

@@ -67,6 +67,11 @@ impl Policy {
         }
     }
 
+    /// A serialized signature policy in Fabric's policy language, if it is well formed.
+    pub fn describe(bytes: &[u8]) -> Option<String> {
+        Some(Rule::compile(&SignaturePolicy::decode(bytes).ok()?).ok()?.to_string())
+    }
+
     /// A policy that is never met. `why` completes "the policy is unusable: ".
     pub fn unusable(why: &str) -> Self {
         Self(Form::Unusable(why.into()))

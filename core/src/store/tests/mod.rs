@@ -166,12 +166,12 @@ impl Model {
         };
         let live = at(u64::MAX).filter(|(_, entry)| entry.value.is_some());
         assert!(channel.scan(range)?.into_iter().eq(live), "{range:?}");
-        let past = channel.scan_as_of(range, block)?.collect::<Result<Vec<_>>>()?;
+        let past = channel.scan_as_of(range, None, block)?.collect::<Result<Vec<_>>>()?;
         assert!(past.into_iter().eq(at(block)), "{range:?} as of {block}");
         let all = keys.clone().flat_map(|(key, versions)| {
             versions.values().rev().map(|entry| (key.name.clone(), entry.clone()))
         });
-        let history = channel.history(range)?.collect::<Result<Vec<_>>>()?;
+        let history = channel.history(range, None)?.collect::<Result<Vec<_>>>()?;
         assert!(history.into_iter().eq(all), "history of {range:?}");
         Ok(())
     }

@@ -168,6 +168,11 @@ impl Tree {
         Ok(Records::new(cursors, versions, end))
     }
 
+    /// In no order.
+    pub fn section_names(&self) -> Vec<Box<[u8]>> {
+        self.sections.read().keys().cloned().collect()
+    }
+
     /// Keeps readers out until the batch is dropped.
     pub fn batch(&self) -> Batch<'_> {
         Batch { sections: self.sections.write(), tree: self, added_bytes: 0 }
