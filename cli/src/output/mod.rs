@@ -1,7 +1,7 @@
 //! All that reaches the terminal.
 
-mod generated;
 mod answer;
+mod generated;
 mod json;
 mod progress;
 mod summary;
@@ -9,8 +9,8 @@ mod text;
 
 use std::io::{self, ErrorKind, Write};
 
-pub use generated::generated;
 pub use answer::{Question, print_history, print_state};
+pub use generated::generated;
 pub use json::json;
 pub use progress::with_progress;
 pub use summary::{caveats, summary};

@@ -3,4 +3,5 @@
 mod generate;
 mod kills;
 mod replay_and_audit;
+mod state_and_history;
 mod support;

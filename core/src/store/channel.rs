@@ -178,6 +178,14 @@ impl ChannelStore {
     pub fn history(
         &self,
         range: KeyRange,
+    ) -> Result<impl Iterator<Item = Result<(SmallVec<[u8; 32]>, Entry)>>> {
+        self.entries(range, None, Versions::All)
+    }
+
+    /// The same for the hashed keys of a collection, if one is named.
+    pub fn history_in(
+        &self,
+        range: KeyRange,
         collection: Option<&str>,
     ) -> Result<impl Iterator<Item = Result<(SmallVec<[u8; 32]>, Entry)>>> {
         self.entries(range, collection, Versions::All)
@@ -200,7 +208,7 @@ impl ChannelStore {
 
     /// Each namespace and each collection in which a key was ever written, in order.
     pub fn partitions(&self) -> Vec<(String, Option<String>)> {
-        let sections = self.main.section_names();
+        let sections = self.main.sections();
         let mut partitions: Vec<_> = sections.iter().filter_map(|s| layout::partition(s)).collect();
         partitions.sort();
         partitions

@@ -147,12 +147,8 @@ fn add_details(metadata: &Metadata, expires_after: Option<u64>, indent: &str, ou
     // Where the policy is the only entry, its bytes would say nothing more.
     if policy.is_none() || metadata.entries.len() > 1 {
         for (name, value) in &metadata.entries {
-            _ = writeln!(
-                out,
-                "{indent}metadata  {}  {}",
-                show_key(name.as_bytes()),
-                show_bytes(value)
-            );
+            let entry = format!("{}  {}", show_key(name.as_bytes()), show_bytes(value));
+            _ = writeln!(out, "{indent}metadata  {}", entry.trim_end());
         }
     }
     if let Some(block) = expires_after {

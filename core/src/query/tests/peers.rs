@@ -5,7 +5,7 @@ use std::fs;
 use super::*;
 use crate::ledger::proto::wire::{Reader, Value};
 use crate::ledger::proto::{Message, MetadataWrite};
-use crate::ledger::{Change, Code, Transaction};
+use crate::ledger::{Change, Code, KeyRef, Transaction};
 use crate::query::{Action, Metadata};
 use crate::testing::{blocks_of, fixture};
 
@@ -100,8 +100,10 @@ fn a_history_has_every_attempt_in_the_blocks_with_the_peers_code() {
             };
             let all =
                 history(&ledger, &keys, &HistoryOptions { failed: true, ..in_ledger_order() });
-            let by_transactions = all.iter().filter(|event| event.action != Action::Expire);
-            let ours: Vec<_> = by_transactions.map(as_listed).collect();
+            let is_listed = |event: &&Event| {
+                event.action != Action::Expire && event.key != KeyRef::CHANNEL_CONFIG.name
+            };
+            let ours: Vec<_> = all.iter().filter(is_listed).map(as_listed).collect();
             listed.retain(|change, is_optional| !*is_optional || ours.contains(change));
             assert!(ours.iter().eq(listed.keys()), "{name}: {chaincode:?} {collection:?}");
 

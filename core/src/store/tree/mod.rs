@@ -169,7 +169,7 @@ impl Tree {
     }
 
     /// In no order.
-    pub fn section_names(&self) -> Vec<Box<[u8]>> {
+    pub fn sections(&self) -> Vec<Box<[u8]>> {
         self.sections.read().keys().cloned().collect()
     }
 
