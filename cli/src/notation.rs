@@ -5,6 +5,7 @@
 use std::fmt::Write;
 
 const LIST_START: &str = "[\"";
+const EMPTY_KEY: &str = "\"\"";
 /// What Fabric puts in front of a composite key, and after each of its parts.
 const SEPARATOR: u8 = 0;
 const ESCAPES: &str = r"write \\ for a backslash, \xNN for a byte, or \u{N} for a character";
@@ -23,7 +24,12 @@ pub fn show_key(key: &[u8]) -> String {
         return format!("[{}]", parts.into_iter().map(quoted).collect::<Vec<_>>().join(","));
     }
     let text = show_bytes(key).replace("  ", r" \x20");
-    if text.starts_with(LIST_START) { text.replacen('[', r"\x5b", 1) } else { text }
+    match text.as_str() {
+        "" => EMPTY_KEY.into(),
+        EMPTY_KEY => text.replacen('"', r"\x22", 1),
+        _ if text.starts_with(LIST_START) => text.replacen('[', r"\x5b", 1),
+        _ => text,
+    }
 }
 
 pub fn show_bytes(bytes: &[u8]) -> String {
@@ -60,6 +66,9 @@ fn escape(bytes: &[u8]) -> String {
 
 /// The reverse of [`show_key`]. A list with fewer attributes is a prefix of the longer ones.
 pub fn parse_key(text: &[u8]) -> Result<Vec<u8>, &'static str> {
+    if text == EMPTY_KEY.as_bytes() {
+        return Ok(Vec::new());
+    }
     if !text.starts_with(LIST_START.as_bytes()) {
         let mut key = Vec::new();
         return unescape(text, None, &mut key).map(|_| key);
@@ -154,6 +163,8 @@ mod tests {
             (b"\0type\0\0\"a\",\\\0", r#"["type","","\"a\",\\"]"#),
             (b"[\"plain\"]", r#"\x5b"plain"]"#),
             (b"[0]", "[0]"),
+            (b"", r#""""#),
+            (b"\"\"", r#"\x22""#),
             (b" a  b ", r"\x20a \x20b\x20"),
             (b"\x1b[2J\r\n\x7f\xff", r"\x1b[2J\r\n\x7f\xff"),
             ("\u{9b}\u{202e}".as_bytes(), r"\u{9b}\u{202e}"),

@@ -92,7 +92,7 @@ fn every_key_is_found_as_it_is_shown_and_no_byte_reaches_the_terminal_raw() {
     let rows = table.lines().skip(1).filter(|line| !line.starts_with("    "));
     let shown = rows.map(|row| row.split("  ").next().unwrap());
     let unusual =
-        shown.zip(listed["keys"].as_array().unwrap()).filter(|(key, _)| key.contains('\\'));
+        shown.zip(listed["keys"].as_array().unwrap()).filter(|(key, _)| key.contains(['\\', '"']));
     let unusual: Vec<_> = unusual.collect();
     assert!(unusual.len() >= 4, "{table}");
     for (key, expected) in unusual {

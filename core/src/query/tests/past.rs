@@ -6,7 +6,7 @@ use super::*;
 use crate::ledger::{KeyRef, Version};
 use crate::query::Action;
 use crate::workload::{Output, Settings, Workload, generate};
-use crate::{Engine, replay};
+use crate::{CryptoMode, Engine, replay};
 
 const SEEDS: u64 = 4;
 
@@ -48,8 +48,8 @@ fn every_block_of_mixed_streams_has_the_state_of_a_replay_stopped_there() {
         actions.extend(histories.iter().flat_map(|(_, events)| events).map(|event| event.action));
 
         for block in whole.blocks() {
-            let options =
-                Options { through: Some(block), engine: Engine::Serial, ..Options::default() };
+            let (through, engine, crypto) = (Some(block), Engine::Serial, CryptoMode::Library);
+            let options = Options { through, engine, crypto, ..Options::default() };
             replay(&source, stopped_store.path(), &options).unwrap();
             let stopped = open(stopped_store.path());
             assert_eq!(stopped.blocks(), 0..=block);
