@@ -1,4 +1,4 @@
--------------------------- MODULE DeferredInduction --------------------------
+------------------------- MODULE DeferredInduction --------------------------
 (***************************************************************************)
 (* An inductive invariant of Deferred, for Apalache. It holds at the       *)
 (* start, every step keeps it, and it implies the safety properties. So    *)
