@@ -11,7 +11,7 @@ use super::{Action, Event, Keys, Ledger, Metadata, Origin};
 use crate::Error;
 use crate::ledger::proto::DecodeError;
 use crate::ledger::{Change, Code, KeyRef};
-use crate::store::{Bookmark, Journal, StoreError, StoredTransaction};
+use crate::store::{Bookmark, Journal, StoreError, StoredTransaction, WriteSearch};
 
 /// The share of the memory budget in which changes are sorted. The store's caches have the rest.
 const SORTING_SHARE: usize = 4;
@@ -48,7 +48,7 @@ impl Ledger {
         to_search.sort_by_key(|bookmark| order.rank(bookmark.block));
         Ok(History {
             walk: Some(Walk {
-                keys,
+                search: keys.search(),
                 order,
                 commits: Commits::new(self.store(), keys, first..=last, order, sorting_bytes)?,
                 journal,
@@ -85,7 +85,7 @@ impl Iterator for History<'_> {
 }
 
 struct Walk<'a> {
-    keys: &'a Keys,
+    search: WriteSearch<'a>,
     order: Order,
     commits: Commits<'a>,
     journal: Journal<'a>,
@@ -109,7 +109,7 @@ impl Walk<'_> {
         };
         let commits = self.commits.take_block(block)?;
         let transactions = self.transactions(block, &commits)?;
-        let events = join(self.keys, commits, &transactions);
+        let events = join(&self.search, commits, &transactions);
         let mut events = events.map_err(|_| self.journal.undecodable())?;
         // The sort is stable, and each transaction's events are already in the order of their keys.
         events.sort_by_key(|event| order.rank(event.tx.unwrap_or(END_OF_BLOCK)));
@@ -125,25 +125,20 @@ impl Walk<'_> {
         let searched = self.to_search.next_if(|next| next.block == block);
         let bookmark = if searched.is_some() { searched } else { self.journal.bookmark(block)? };
         let Some(bookmark) = bookmark else { return Ok(Vec::new()) };
-        let mut writers: Vec<_> = commits.iter().map(|commit| commit.position.tx).collect();
-        writers.sort_unstable();
-        let keys = self.keys;
-        self.journal.pick(bookmark, keys.range().namespace, |entry| match entry.code {
-            Code::VALID => Ok(writers.binary_search(&entry.tx).is_ok()),
-            _ if searched.is_some() => entry.changes_any(|key| keys.cover(key)),
-            _ => Ok(false),
-        })
+        let writers = commits.iter().map(|commit| commit.position.tx);
+        self.journal.pick(bookmark, writers, searched.map(|_| &self.search))
     }
 }
 
 fn join(
-    keys: &Keys,
+    search: &WriteSearch,
     commits: Vec<Commit>,
     transactions: &[StoredTransaction],
 ) -> Result<Vec<Event>, DecodeError> {
     let (mut events, mut valid) = (Vec::with_capacity(commits.len()), BTreeMap::new());
     for transaction in transactions {
-        let (origin, attempts) = (Arc::new(Origin::of(transaction)), attempts(keys, transaction)?);
+        let (origin, attempts) =
+            (Arc::new(Origin::of(transaction)), attempts(search, transaction)?);
         let position = transaction.position;
         if origin.code == Code::VALID {
             valid.insert(position.tx, (origin, attempts));
@@ -184,19 +179,19 @@ fn join(
 }
 
 fn attempts(
-    keys: &Keys,
+    search: &WriteSearch,
     transaction: &StoredTransaction,
 ) -> Result<BTreeMap<Vec<u8>, Attempt>, DecodeError> {
     let mut attempts = BTreeMap::new();
-    for set in transaction.sets.iter().filter(|set| set.namespace == keys.range().namespace) {
+    for set in transaction.sets.iter().filter(|set| set.namespace == search.namespace()) {
         let set = set.decode()?;
-        for (key, change) in set.changes().filter(|(key, _)| keys.cover(*key)) {
+        for (key, change) in set.changes().filter(|(key, _)| search.covers(*key)) {
             attempts.entry(key.name.to_vec()).or_insert_with(Attempt::new).add(change);
         }
         for collection in &set.collections {
             for write in collection.hashed.writes.iter().filter(|write| write.is_purge) {
                 let (collection, name) = (Some(collection.name), write.key_hash);
-                if keys.cover(KeyRef { namespace: set.name, collection, name })
+                if search.covers(KeyRef { namespace: set.name, collection, name })
                     && let Some(attempt) = attempts.get_mut(name)
                     && attempt.action == Action::Delete
                 {

@@ -2,7 +2,8 @@
 
 use fabreplay_crypto::sha256;
 
-use crate::ledger::{KeyRange, KeyRef};
+use crate::ledger::KeyRange;
+use crate::store::WriteSearch;
 
 /// Some keys of one chaincode, or of one of its private-data collections.
 ///
@@ -52,8 +53,7 @@ impl Keys {
         self.collection.as_deref()
     }
 
-    pub(super) fn cover(&self, key: KeyRef) -> bool {
-        key.collection == self.collection_name()
-            && self.range().covers(KeyRef { collection: None, ..key })
+    pub(super) fn search(&self) -> WriteSearch<'_> {
+        WriteSearch::new(self.range(), self.collection_name())
     }
 }

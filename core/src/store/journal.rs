@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::contents::SignerDigest;
 use super::file::{DataFile, Extent};
 use super::layout::{self, BLOCKS, SIGNERS};
-use super::outline::{IndexEntry, Outline};
+use super::outline::{Outline, WriteSearch};
 use super::stored::StoredTransaction;
 use super::tree::{NEWEST, Records, Tree, Versions};
 use super::{Result, StoreError};
@@ -59,14 +59,22 @@ impl<'a> Journal<'a> {
         Ok(bookmarks)
     }
 
-    /// The transactions of a block that are wanted for what they do in `chaincode`, in order.
+    /// Those transactions of a block that have one of the `indexes`, or are invalid and found by
+    /// `failed`, in order.
     pub fn pick(
         &mut self,
         bookmark: Bookmark,
-        chaincode: &str,
-        is_wanted: impl FnMut(&IndexEntry) -> Result<bool, DecodeError>,
+        indexes: impl Iterator<Item = u64>,
+        failed: Option<&WriteSearch>,
     ) -> Result<Vec<StoredTransaction>> {
-        self.read(bookmark, |outline| outline.pick(chaincode, is_wanted))
+        self.read(bookmark, |outline| {
+            let mut picked = failed.map_or(Ok(vec![]), |search| outline.failed_writers(search))?;
+            let count = outline.transaction_count() as u64;
+            picked.extend(indexes.filter(|&tx| tx < count).map(|tx| tx as usize));
+            picked.sort_unstable();
+            picked.dedup();
+            Ok(picked)
+        })
     }
 
     /// For a caller that finds that what it was given does not decode.

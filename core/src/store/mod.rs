@@ -24,6 +24,7 @@ pub(crate) use contents::BlockContents;
 pub use error::StoreError;
 pub(crate) use journal::{Bookmark, Journal};
 pub(crate) use layout::BlockInfo;
+pub(crate) use outline::WriteSearch;
 pub(crate) use root::{ReadOnlyStore, Store};
 pub(crate) use stored::{StoredTransaction, VerdictRecord};
 

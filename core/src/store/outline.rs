@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use memchr::memmem::Finder;
 use smallvec::SmallVec;
 
 use super::contents::{BlockContents, SignerDigest, call_flags, id_flags};
@@ -10,7 +11,7 @@ use super::layout::flag;
 use super::stored::{Call, Event, Sizes, StoredSet, StoredTransaction, VerdictRecord};
 use crate::ledger::proto::wire::{Reader, put_length_prefixed, put_varint};
 use crate::ledger::proto::{DecodeError, Message};
-use crate::ledger::{Code, CollectionSet, KeyRef, NamespaceSet, Version};
+use crate::ledger::{Code, CollectionSet, KeyRange, KeyRef, NamespaceSet, Version};
 
 const HAS_RECORDED: u64 = 1;
 const ASSUMED: u64 = 2;
@@ -79,21 +80,38 @@ pub(super) struct RawCall<'a> {
     sizes: Sizes,
 }
 
-/// An entry of the index of writes: what one transaction tried to change in one chaincode.
-pub(crate) struct IndexEntry<'a> {
-    pub tx: u64,
-    pub code: Code,
-    sets: &'a [RawSet<'a>],
+/// A question to the index of writes: who tried to change the keys in a range?
+pub(crate) struct WriteSearch<'a> {
+    range: KeyRange<'a>,
+    collection: Option<&'a str>,
+    /// Finds the range's start. Bytes that lack it need no decoding.
+    prefix: Finder<'a>,
 }
 
-impl IndexEntry<'_> {
-    pub fn changes_any(&self, is_wanted: impl Fn(KeyRef) -> bool) -> Decoded<bool> {
-        for set in self.sets {
-            if set.decode()?.changes().any(|(key, _)| is_wanted(key)) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+impl<'a> WriteSearch<'a> {
+    /// Every key in the range must begin with its start.
+    pub fn new(range: KeyRange<'a>, collection: Option<&'a str>) -> Self {
+        Self { range, collection, prefix: Finder::new(range.start) }
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.range.namespace
+    }
+
+    pub fn covers(&self, key: KeyRef) -> bool {
+        key.collection == self.collection && self.range.covers(KeyRef { collection: None, ..key })
+    }
+
+    fn may_be_in(&self, bytes: &[u8]) -> bool {
+        self.prefix.find(bytes).is_some()
+    }
+
+    fn is_changed_by(&self, set: &RawSet) -> Decoded<bool> {
+        let is_mentioned = match self.collection {
+            Some(_) => set.collections.iter().any(|(_, hashed)| self.may_be_in(hashed)),
+            None => self.may_be_in(set.public),
+        };
+        Ok(is_mentioned && set.decode()?.changes().any(|(key, _)| self.covers(key)))
     }
 }
 
@@ -117,23 +135,18 @@ impl<'a> Outline<'a> {
         self.ids.len()
     }
 
-    /// The indexes of the transactions that are wanted for what they do in `chaincode`.
-    pub fn pick(
-        &self,
-        chaincode: &str,
-        mut is_wanted: impl FnMut(&IndexEntry) -> Decoded<bool>,
-    ) -> Decoded<Vec<usize>> {
-        let parts = self.parts.iter().filter(|part| part.chaincode == chaincode);
-        let sets = parts.flat_map(Part::sets).collect::<Decoded<Vec<_>>>()?;
-        let (mut rest, mut picked) = (&sets[..], Vec::new());
-        for (tx, verdict) in self.verdicts.iter().enumerate() {
-            let sets;
-            (sets, rest) = rest.split_at(rest.iter().take_while(|set| set.tx == tx).count());
-            if is_wanted(&IndexEntry { tx: tx as u64, code: verdict.code, sets })? {
-                picked.push(tx);
+    /// The indexes of the invalid transactions that the search finds.
+    pub fn failed_writers(&self, search: &WriteSearch) -> Decoded<Vec<usize>> {
+        let parts = self.parts.iter().filter(|part| part.chaincode == search.range.namespace);
+        let mut writers = Vec::new();
+        for set in parts.filter(|part| search.may_be_in(part.sets)).flat_map(Part::sets) {
+            let set = set?;
+            let verdict = self.verdicts.get(set.tx).ok_or(DecodeError::Malformed)?;
+            if verdict.code != Code::VALID && search.is_changed_by(&set)? {
+                writers.push(set.tx);
             }
         }
-        Ok(picked)
+        Ok(writers)
     }
 
     /// Without its call and its sets, which lie in the parts.

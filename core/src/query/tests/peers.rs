@@ -91,6 +91,7 @@ fn as_listed(event: &Event) -> Listed {
 
 #[test]
 fn a_history_has_every_attempt_in_the_blocks_with_the_peers_code() {
+    let with_failed = HistoryOptions { failed: true, ..in_ledger_order() };
     for name in ["codes-v2/peer", "mixed-v2/peer"] {
         let (ledger, mut failures) = (open(&fixture(name)), 0);
         for ((chaincode, collection), mut listed) in listed_changes(&fixture(name)) {
@@ -98,8 +99,7 @@ fn a_history_has_every_attempt_in_the_blocks_with_the_peers_code() {
                 Some(collection) => Keys::collection(&chaincode, collection),
                 None => Keys::with_prefix(&chaincode, b""),
             };
-            let all =
-                history(&ledger, &keys, &HistoryOptions { failed: true, ..in_ledger_order() });
+            let all = history(&ledger, &keys, &with_failed);
             let is_listed = |event: &&Event| {
                 event.action != Action::Expire && event.key != KeyRef::CHANNEL_CONFIG.name
             };
@@ -107,6 +107,14 @@ fn a_history_has_every_attempt_in_the_blocks_with_the_peers_code() {
             listed.retain(|change, is_optional| !*is_optional || ours.contains(change));
             assert!(ours.iter().eq(listed.keys()), "{name}: {chaincode:?} {collection:?}");
 
+            for key in all.iter().map(|event| &event.key).step_by(all.len() / 8 + 1) {
+                let one = match &collection {
+                    Some(collection) => Keys::hashed(&chaincode, collection, key),
+                    None => Keys::one(&chaincode, key),
+                };
+                let of_key = all.iter().filter(|event| event.key == *key);
+                assert!(history(&ledger, &one, &with_failed).iter().eq(of_key), "{one:?}");
+            }
             failures += all.iter().filter(|event| has_failed(event)).count();
             let committed: Vec<_> = all.into_iter().filter(|event| !has_failed(event)).collect();
             assert!(history(&ledger, &keys, &in_ledger_order()) == committed);
