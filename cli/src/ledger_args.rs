@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::slice;
 
 use clap::Args;
-use fabreplay_core::Options;
 use fabreplay_core::query::Ledger;
+use fabreplay_core::{Error, Options, Pin};
 
 use crate::exit::Failure;
 use crate::output;
 use crate::run_flags::memory_budget;
+use crate::start_flags::StartFlags;
 
 /// LEDGER as the first argument.
 #[derive(Args)]
@@ -28,6 +29,13 @@ pub struct LedgerFlags {
     /// The channel, where the ledger has several
     #[arg(long, value_name = "NAME")]
     channel: Option<String>,
+
+    /// Require block N to have this hash, in hex or base64; may be repeated
+    #[arg(long, value_name = "N:HASH")]
+    expect: Vec<Pin>,
+
+    #[command(flatten)]
+    start: StartFlags,
 
     /// The validation plug-in NAME is bound to Fabric's standard logic; may be repeated
     #[arg(long, value_name = "NAME")]
@@ -49,17 +57,26 @@ impl LedgerFlags {
     /// Replays a source no further than `through`. Warns on standard error unless the ledger is
     /// clean.
     pub fn open(&self, paths: &[PathBuf], through: Option<u64>) -> Result<Ledger, Failure> {
+        let ledger = self.open_by(through, |options| Ledger::open(paths, options))?;
+        output::caveats(ledger.report()).iter().for_each(|caveat| output::warn(caveat));
+        Ok(ledger)
+    }
+
+    /// Runs `open` behind a progress bar, and leaves any warning to the caller.
+    pub fn open_by(
+        &self,
+        through: Option<u64>,
+        open: impl FnOnce(&Options) -> Result<Ledger, Error>,
+    ) -> Result<Ledger, Failure> {
         let mut options = Options::default();
         options.channel.clone_from(&self.channel);
         options.through = through;
+        options.expect.clone_from(&self.expect);
+        self.start.apply(&mut options);
         options.memory_bytes = self.memory;
         for name in &self.standard_plugin {
             options.plugins = options.plugins.with_standard(name);
         }
-        let (ledger, _) =
-            output::with_progress(&options.progress, || Ledger::open(paths, &options));
-        let ledger = ledger?;
-        output::caveats(ledger.report()).iter().for_each(|caveat| output::warn(caveat));
-        Ok(ledger)
+        Ok(output::with_progress(&options.progress, || open(&options)).0?)
     }
 }

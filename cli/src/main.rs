@@ -8,6 +8,7 @@ mod notation;
 mod output;
 mod run_flags;
 mod size;
+mod start_flags;
 
 use std::process::ExitCode;
 

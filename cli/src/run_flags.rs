@@ -8,6 +8,7 @@ use fabreplay_core::workload::fabcoin;
 use fabreplay_core::{CryptoMode, Engine, Error, Options, Outcome, Pin, Report};
 
 use crate::exit::Failure;
+use crate::start_flags::StartFlags;
 use crate::{output, size};
 
 const MIN_MEMORY_BYTES: usize = 16 << 20;
@@ -31,6 +32,9 @@ pub struct RunFlags {
     /// Require block N to have this hash, in hex or base64; may be repeated
     #[arg(long, value_name = "N:HASH")]
     expect: Vec<Pin>,
+
+    #[command(flatten)]
+    start: StartFlags,
 
     /// Write each transaction's code to a tab-separated file
     #[arg(long, value_name = "FILE")]
@@ -107,6 +111,7 @@ impl RunFlags {
         let mut options = Options::default();
         options.channel.clone_from(&self.channel);
         options.through = self.through;
+        self.start.apply(&mut options);
         options.expect.clone_from(&self.expect);
         options.verdicts.clone_from(&self.verdicts);
         options.threads = self.threads.and_then(|threads| NonZeroUsize::new(threads as usize));

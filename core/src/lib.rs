@@ -11,6 +11,8 @@ mod ordering;
 mod protocol;
 pub mod query;
 mod rules;
+pub mod snapshot;
+mod snapshot_format;
 mod source;
 mod store;
 #[cfg(test)]
@@ -18,12 +20,13 @@ mod testing;
 pub mod workload;
 
 pub use audit::{
-    ChannelReport, Error, Finding, FindingKind, Options, Outcome, Pin, Progress, Report, audit,
-    replay,
+    ChannelReport, Error, Finding, FindingKind, Options, Outcome, Pin, Progress, Report,
+    SnapshotStart, audit, parse_hash, replay,
 };
 pub use engine::Engine;
 pub use fabreplay_crypto::Mode as CryptoMode;
-pub use ledger::{Code, Hash, Version};
+pub use ledger::{Code, Hash, StateDb, Version};
 pub use rules::{PluginCall, Plugins, ValidationPlugin};
+pub use snapshot_format::SnapshotError;
 pub use source::SourceError;
 pub use store::StoreError;

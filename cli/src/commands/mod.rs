@@ -4,6 +4,7 @@ mod audit;
 mod generate;
 mod history;
 mod replay;
+mod snapshot;
 mod state;
 
 use clap::Subcommand;
@@ -18,6 +19,8 @@ pub enum Command {
     Replay(replay::Replay),
     State(state::State),
     History(history::History),
+    #[command(subcommand)]
+    Snapshot(snapshot::SnapshotCommand),
 }
 
 impl Command {
@@ -28,6 +31,7 @@ impl Command {
             Self::Replay(command) => command.run(),
             Self::State(command) => command.run(),
             Self::History(command) => command.run(),
+            Self::Snapshot(command) => command.run(),
         }
     }
 }

@@ -14,10 +14,12 @@ struct ReportJson<'a> {
 }
 
 #[derive(Serialize)]
-struct ChannelJson<'a> {
+pub(super) struct ChannelJson<'a> {
     channel: &'a str,
     path: String,
     outcome: &'static str,
+    state_db: String,
+    snapshot: Option<SnapshotJson>,
     first_block: Option<u64>,
     first_block_hash: Option<String>,
     first_block_pinned: bool,
@@ -35,6 +37,13 @@ struct ChannelJson<'a> {
     findings: Vec<FindingJson<'a>>,
     unchecked: &'a [String],
     warnings: &'a [String],
+}
+
+#[derive(Serialize)]
+struct SnapshotJson {
+    block: u64,
+    hash: String,
+    pinned: bool,
 }
 
 #[derive(Serialize)]
@@ -63,11 +72,17 @@ pub(super) fn outcome(outcome: Outcome) -> &'static str {
     }
 }
 
-fn channel(report: &ChannelReport) -> ChannelJson<'_> {
+pub(super) fn channel(report: &ChannelReport) -> ChannelJson<'_> {
     ChannelJson {
         channel: &report.channel,
         path: report.path.to_string_lossy().into(),
         outcome: outcome(report.outcome()),
+        state_db: report.state_db.to_string(),
+        snapshot: report.snapshot.map(|start| SnapshotJson {
+            block: start.block,
+            hash: hex::encode(start.hash),
+            pinned: start.is_pinned,
+        }),
         first_block: report.first_block.map(|(number, _)| number),
         first_block_hash: report.first_block.map(|(_, hash)| hex::encode(hash)),
         first_block_pinned: report.first_is_pinned,

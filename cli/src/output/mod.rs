@@ -4,6 +4,8 @@ mod answer;
 mod generated;
 mod json;
 mod progress;
+pub mod snapshot;
+pub mod snapshot_json;
 mod summary;
 mod text;
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use fabreplay_core::{ChannelReport, Code, Finding, Hash, Outcome, Report};
+use fabreplay_core::{ChannelReport, Code, Finding, Hash, Outcome, Report, StateDb};
 use indicatif::HumanCount;
 
 use super::progress::Speed;
@@ -45,21 +45,32 @@ fn conclusion(report: &Report) -> String {
     }
 }
 
-fn channel(report: &ChannelReport) -> Vec<String> {
-    let end = |(number, hash): (u64, Hash), is_pinned| {
+/// Where a result starts and ends, and whether pins vouch for that.
+pub(super) fn ends(report: &ChannelReport) -> Vec<String> {
+    let end = |label, (number, hash): (u64, Hash), is_pinned| {
         let pin = if is_pinned { "pinned" } else { "not pinned" };
-        format!("{} (block {number}, {pin})", hex::encode(hash))
+        row(label, format!("{} (block {number}, {pin})", hex::encode(hash)))
     };
+    let start = report.snapshot.map(|s| end("snapshot", (s.block, s.hash), s.is_pinned));
+    let mut lines = Vec::from_iter(start);
+    if let (Some(first), Some(last)) = (report.first_block, report.last_block) {
+        let label = if first.0 == 0 { "genesis" } else { "first block" };
+        lines.push(end(label, first, report.first_is_pinned));
+        lines.push(end("last block", last, report.last_is_pinned));
+    }
+    lines
+}
+
+fn channel(report: &ChannelReport) -> Vec<String> {
     let mut lines = vec![format!("Channel {} in {}", report.channel, report.path.display())];
     let resumed = report.resumed_after.map(|tip| format!(", going on after block {tip}"));
     lines.push(row(
         "blocks",
         format!("{}{}", HumanCount(report.blocks), resumed.unwrap_or_default()),
     ));
-    if let (Some(first), Some(last)) = (report.first_block, report.last_block) {
-        let label = if first.0 == 0 { "genesis" } else { "first block" };
-        lines.push(row(label, end(first, report.first_is_pinned)));
-        lines.push(row("last block", end(last, report.last_is_pinned)));
+    lines.extend(ends(report));
+    if report.state_db != StateDb::default() {
+        lines.push(row("state db", report.state_db.to_string()));
     }
     lines.push(row("commit hash", report.commit_hash.map_or("none".into(), hex::encode)));
     lines.push(row("transactions", HumanCount(report.transactions).to_string()));

@@ -3,5 +3,6 @@
 mod generate;
 mod kills;
 mod replay_and_audit;
+mod snapshot;
 mod state_and_history;
 mod support;

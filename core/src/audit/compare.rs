@@ -5,13 +5,16 @@ use std::path::Path;
 use super::chain::Soundness;
 use super::presence::Presence;
 use super::record::{Record, counted};
+use super::spellings::{Search, Spellings};
 use super::suspects::Suspects;
 use super::{Finding, FindingKind};
 use crate::engine::{JudgedBlock, PreparedBlock};
 use crate::ledger::commit_hash::CommitBytes;
-use crate::ledger::{Block, BlockParts, Change, Code, Hash, Slot, Transaction, Version};
-use crate::rules::{Credentials, Reason};
+use crate::ledger::{Block, BlockParts, Change, Code, Hash, Slot, StateDb, Transaction, Version};
+use crate::rules::{Credentials, Reason, unstorable_write};
 use crate::source::Location;
+
+const COUCHDB_CLUE: &str = "; a peer on CouchDB records that, so try --state-db couchdb";
 
 #[derive(Default)]
 pub(super) struct Comparison {
@@ -57,11 +60,12 @@ impl Comparison {
         findings.collect()
     }
 
-    /// `chained` is our own commit hash, unless a gap has ended our chain.
+    /// `hashes` is absent where the commit hash cannot be checked. Its second part is our own
+    /// commit hash, unless a gap has ended our chain.
     pub fn compare(
         &mut self,
         block: &JudgedBlock,
-        (bytes, chained): (&CommitBytes, Option<Hash>),
+        hashes: Option<(&CommitBytes, Option<Hash>)>,
         soundness: &Soundness,
         record: &mut Record,
     ) {
@@ -69,7 +73,7 @@ impl Comparison {
         let recorded = parts.recorded_commit_hash();
         let previous = std::mem::replace(&mut self.previous_commit_hash, recorded.map(Into::into));
         // Continuing the peer's own chain tests this block alone, whatever went wrong earlier.
-        let is_confirmed = recorded.is_some_and(|recorded| {
+        let is_confirmed = recorded.zip(hashes).is_some_and(|(recorded, (bytes, chained))| {
             chained.is_some_and(|ours| ours == recorded)
                 || previous.as_ref().is_some_and(|previous| bytes.chained_to(previous) == recorded)
         });
@@ -81,7 +85,7 @@ impl Comparison {
         }
         let flags_differ = self.compare_flags(block, is_confirmed, soundness, record);
 
-        let Some(recorded) = recorded else { return };
+        let Some((recorded, (bytes, chained))) = recorded.zip(hashes) else { return };
         record.tally.commit_hashes_compared += 1;
         if is_confirmed {
             return;
@@ -96,11 +100,16 @@ impl Comparison {
             record.tally.consequences += 1;
             return;
         }
-        let ours = chained.or(previous.map(|previous| bytes.chained_to(&previous)));
+        let ours = chained.or(previous.as_ref().map(|previous| bytes.chained_to(previous)));
+        let is_couchdb = block.prepared.state_db == StateDb::LevelDb
+            && previous.is_some_and(|previous| {
+                matches!(Spellings::of(block).search(&[&previous], recorded), Search::Found(_))
+            });
         let message = format!(
-            "the recorded commit hash is {}, and the block's codes and writes give {}",
+            "the recorded commit hash is {}, and the block's codes and writes give {}{}",
             hex::encode(&recorded[..recorded.len().min(64)]),
-            ours.map_or("none".into(), hex::encode)
+            ours.map_or("none".into(), hex::encode),
+            if is_couchdb { COUCHDB_CLUE } else { "" }
         );
         record.find(Finding::new(FindingKind::CommitHash, parts.number(), message));
     }
@@ -137,7 +146,14 @@ impl Comparison {
                 record.tally.consequences += 1;
             } else {
                 let ours = (verdict.code, verdict.reason.as_deref());
-                record.find(wrong_flag(prepared.number(), index, Code(flag), ours));
+                let mut finding = wrong_flag(prepared.number(), index, Code(flag), ours);
+                if Code(flag) == Code::INVALID_WRITESET
+                    && prepared.state_db == StateDb::LevelDb
+                    && unstorable_write(&tx.action.namespaces).is_some()
+                {
+                    finding.message.push_str(COUCHDB_CLUE);
+                }
+                record.find(finding);
             }
         }
         any_differs

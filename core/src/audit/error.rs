@@ -3,6 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
+use crate::ledger::StateDb;
+use crate::snapshot_format::SnapshotError;
 use crate::source::SourceError;
 use crate::store::StoreError;
 
@@ -15,6 +17,10 @@ pub enum Error {
     Source(#[from] SourceError),
     #[error(transparent)]
     Store(#[from] StoreError),
+    #[error(transparent)]
+    Snapshot(#[from] SnapshotError),
+    #[error("the store has channel {channel:?} as judged for {in_store}, and not for {wanted}")]
+    OtherStateDb { channel: String, in_store: StateDb, wanted: StateDb },
     #[error("the ledger has no channel {wanted:?}; it has {found:?}")]
     NoSuchChannel { wanted: String, found: Vec<String> },
     #[error("{what} needs a single channel, and the ledger has {found:?}")]
@@ -52,6 +58,8 @@ impl Error {
         let hint = match self {
             Self::Source(error) => return error.hint(),
             Self::Store(error) => return error.hint(),
+            Self::Snapshot(error) => return error.hint(),
+            Self::OtherStateDb { .. } => "leave --state-db out, or replay into a new store",
             Self::NoSuchChannel { .. } => "name one of those, or leave the channel out",
             Self::SeveralChannels { .. } => "choose one with --channel",
             Self::OtherChain { .. } => "use a new folder as the store for this source",

@@ -1,6 +1,8 @@
 //! Takes one copy through an engine, and decides for each block whether the store gets it.
 
 use std::ops::ControlFlow::{self, Break, Continue};
+use std::path::{self, Path};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc;
 
@@ -10,6 +12,7 @@ use super::feed::{Arrival, Feed, Link, same_chain};
 use super::forks::Trail;
 use super::pins::Pins;
 use super::record::{Note, Record, to_json};
+use super::spellings::{self, Spelled};
 use super::{ChannelReport, Error, Job, Options};
 use crate::channel::ChannelConfig;
 use crate::engine::{Intake, JudgedBlock, PreparedBlock, Tools};
@@ -33,6 +36,8 @@ struct Keeper<'a> {
     /// About this run and its source, and not about the stored blocks.
     passing_notes: Vec<Note>,
     last_block: Option<(u64, Hash)>,
+    /// The file of that block, if this run has seen it.
+    last_file: Option<Arc<Path>>,
     commit_hash: Option<Hash>,
     trail: Trail,
     /// Past an obstacle blocks get no verdicts, but are still checked. This is the last so far.
@@ -48,7 +53,8 @@ pub(super) fn check_copy(
     tools: Tools,
 ) -> Result<ChannelReport, Error> {
     let (store, tip) = (tools.store, tools.store.tip());
-    let record = Record::load(store, &copy.channel)?;
+    let mut record = Record::load(store, &copy.channel)?;
+    record.tally.state_db = options.state_db.unwrap_or(record.tally.state_db);
     let mut keeper = Keeper {
         job,
         copy,
@@ -61,6 +67,7 @@ pub(super) fn check_copy(
         record,
         passing_notes: Vec::new(),
         last_block: tip.as_ref().map(|tip| (tip.number, tip.hash)),
+        last_file: None,
         commit_hash: tip.as_ref().and_then(|tip| tip.commit_hash),
         trail: Trail::default(),
         checked_to: None,
@@ -72,6 +79,7 @@ pub(super) fn check_copy(
         Some(tip) => keeper.resume(&mut feed, tip)?,
         None => Intake::new(),
     };
+    let intake = intake.on(keeper.record.tally.state_db);
     if !keeper.has_stopped {
         options.engine.run(&mut feed, intake, tools, |block: JudgedBlock| {
             let flow =
@@ -87,7 +95,11 @@ impl Keeper<'_> {
     fn resume(&mut self, feed: &mut Feed, tip: &BlockInfo) -> Result<Intake, Error> {
         let mut known = same_chain(self.copy, self.store, false)?;
         match feed.catch_up(self.store, tip)? {
-            Some(last_known) => known.push(last_known),
+            Some((block, location)) => {
+                self.last_file = (block.number() == tip.number).then(|| location.file.clone());
+                known.push((block, location));
+            }
+            None if self.copy.first_block > Some(tip.number) => {}
             None => _ = same_chain(self.copy, self.store, true)?,
         }
         self.comparison.resume(&known, tip.recorded_commit_hash.clone());
@@ -143,10 +155,49 @@ impl Keeper<'_> {
             self.record.tally.first_block = Some((prepared.number(), prepared.hash));
             self.passing_notes.extend(self.scope_note(prepared));
         }
+        self.follow_file(arrival.location.file);
         self.record.tally.blocks += 1;
         self.last_block = Some((prepared.number(), prepared.hash));
         self.commit(block, &soundness)?;
         Ok(Continue(()))
+    }
+
+    /// Notes where each block file ends, so that an export can name those that it replaces.
+    fn follow_file(&mut self, file: Arc<Path>) {
+        let ended = self.last_file.replace(file.clone()).filter(|last| *last != file);
+        if let (Some(ended), Some((last, _)), Layout::BlockFiles) =
+            (ended, self.last_block, self.copy.layout)
+        {
+            let path = path::absolute(&ended).unwrap_or_else(|_| ended.to_path_buf());
+            self.record.notes.push(Note::FinishedFile(last, path.to_string_lossy().into()));
+        }
+    }
+
+    /// Extends our chain of commit hashes, and holds the block against its record.
+    fn compare(&mut self, block: &JudgedBlock, soundness: &Soundness) -> Result<(), StoreError> {
+        let number = block.prepared.number();
+        let codes: Vec<_> = block.verdicts.iter().map(|verdict| verdict.code).collect();
+        let mut bytes = CommitBytes::assemble(&codes, block.updates);
+        let ours = match number {
+            1 => Some(&[][..]),
+            _ => self.commit_hash.as_ref().map(|hash| &hash[..]),
+        };
+        let previous = [ours, self.comparison.previous_commit_hash.as_deref()];
+        let mut assumed = None;
+        match spellings::settle(block, &bytes, previous, self.store, &mut self.record)? {
+            Spelled::AsWritten => {}
+            Spelled::Otherwise(respelled) => bytes = respelled,
+            Spelled::Unknown(recorded) => assumed = Some(recorded),
+        }
+        self.commit_hash = assumed.or(ours.map(|previous| bytes.chained_to(previous)));
+        let hashes = Some((&bytes, self.commit_hash)).filter(|_| assumed.is_none());
+        self.comparison.compare(block, hashes, soundness, &mut self.record);
+
+        let tally = &mut self.record.tally;
+        if tally.state_is_lost || soundness.may_be_edited {
+            tally.state_unknown_from.get_or_insert(number);
+        }
+        Ok(())
     }
 
     fn commit(&mut self, mut block: JudgedBlock, soundness: &Soundness) -> Result<(), StoreError> {
@@ -155,13 +206,7 @@ impl Keeper<'_> {
             compare_envelopes(prepared, soundness, &mut self.record);
             return Ok(());
         };
-        let codes: Vec<_> = block.verdicts.iter().map(|verdict| verdict.code).collect();
-        let bytes = CommitBytes::assemble(&codes, block.updates);
-        self.commit_hash = match number {
-            1 => Some(bytes.chained_to(&[])),
-            _ => self.commit_hash.map(|previous| bytes.chained_to(&previous)),
-        };
-        self.comparison.compare(&block, (&bytes, self.commit_hash), soundness, &mut self.record);
+        self.compare(&block, soundness)?;
 
         let (parts, flags) = (prepared.parts(), prepared.parts().recorded_flags());
         let verdicts = block.verdicts.iter().enumerate().map(|(index, verdict)| {
@@ -220,11 +265,11 @@ impl Keeper<'_> {
             }
             (Some(from), _) => (
                 format!("this peer joined from a snapshot at block {}", from.last_block),
-                "that snapshot, or the blocks before it".into(),
+                "that snapshot (--from-snapshot), or the blocks before it".into(),
             ),
             (None, number) => (
                 format!("the blocks start at {number}"),
-                format!("the blocks from 0 to {}", number - 1),
+                format!("the blocks from 0 to {}, or a snapshot (--from-snapshot)", number - 1),
             ),
         };
         Some(Note::Unchecked(format!(

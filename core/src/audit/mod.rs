@@ -13,6 +13,8 @@ mod presence;
 mod record;
 mod report;
 mod run;
+mod spellings;
+mod start;
 mod suspects;
 #[cfg(test)]
 mod tests;
@@ -22,8 +24,8 @@ use std::path::{Path, PathBuf};
 
 pub use error::Error;
 pub(crate) use opening::{open_source, open_store};
-pub use options::{Options, Pin, Progress};
-pub use report::{ChannelReport, Finding, FindingKind, Outcome, Report};
+pub use options::{Options, Pin, Progress, parse_hash};
+pub use report::{ChannelReport, Finding, FindingKind, Outcome, Report, SnapshotStart};
 use run::Keep;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

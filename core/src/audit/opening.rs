@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::pins::Pins;
 use super::record::{Note, Record};
 use super::run::{Keep, run};
+use super::start::{open_snapshot, with_snapshot_pin};
 use super::{ChannelReport, Error, Job, Options};
 use crate::store::{ChannelStore, ReadOnlyStore, Store};
 
@@ -14,6 +15,10 @@ pub(crate) fn open_source(
     options: &Options,
 ) -> Result<(ChannelStore, ChannelReport), Error> {
     let store = Store::temporary()?;
+    // A pin on a later block vouches for the earlier ones, but only if it is reached.
+    let pinned = options.expect.iter().map(|pin| pin.block);
+    let through = options.through.map(|through| pinned.fold(through, u64::max));
+    let options = &Options { through, ..options.clone() };
     let mut report = run(Job::Replay, sources, Keep::OneChannelIn(&store), options)?;
     let mut channel = report.channels.remove(0);
     channel.unchecked.append(&mut report.unchecked);
@@ -25,6 +30,7 @@ pub(crate) fn open_store(
     path: &Path,
     options: &Options,
 ) -> Result<(ChannelStore, ChannelReport), Error> {
+    let (snapshot, ref options) = open_snapshot(options)?;
     let store = ReadOnlyStore::open(path)?;
     let found = store.channel_names();
     let channel = match (&options.channel, &found[..]) {
@@ -39,6 +45,7 @@ pub(crate) fn open_store(
     let (tip, pins) = (store.tip(), Pins::new(&options.expect, &store)?);
     let last = tip.as_ref().map(|tip| tip.number);
     let mut record = Record::load(&store, &channel)?;
+    record.check_settings(&channel, options, snapshot.as_ref())?;
     record.notes.extend(pins.findings(last, false).map(Note::Finding));
     let report = record.into_report();
     let report = ChannelReport {
@@ -50,5 +57,5 @@ pub(crate) fn open_store(
         commit_hash: tip.and_then(|tip| tip.commit_hash),
         ..report
     };
-    Ok((store, report))
+    Ok((store, with_snapshot_pin(report, options)))
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use fabreplay_crypto::Mode;
 
 use crate::engine::Engine;
-use crate::ledger::Hash;
+use crate::ledger::{Hash, StateDb};
 use crate::rules::Plugins;
 
 /// The settings of a replay or an audit. Start from the default and assign to its fields.
@@ -22,6 +22,12 @@ pub struct Options {
     pub through: Option<u64>,
     /// Block hashes that are known from elsewhere. They need a single channel.
     pub expect: Vec<Pin>,
+    /// The folder of a Fabric snapshot to start from. It decides the channel.
+    pub from_snapshot: Option<PathBuf>,
+    /// The hash that the snapshot at the start must have. It needs a single channel.
+    pub expect_snapshot: Option<Hash>,
+    /// The peers' state database. By default the store's, or else the snapshot's, or else LevelDB.
+    pub state_db: Option<StateDb>,
     /// How the work is ordered.
     pub engine: Engine,
     /// Whose arithmetic checks hashes and signatures.
@@ -44,6 +50,9 @@ impl Default for Options {
             channel: None,
             through: None,
             expect: Vec::new(),
+            from_snapshot: None,
+            expect_snapshot: None,
+            state_db: None,
             engine: Engine::default(),
             crypto: Mode::default(),
             threads: None,
@@ -68,16 +77,21 @@ impl FromStr for Pin {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        use base64::Engine;
-
         let (block, hash) = text.trim().split_once(':').ok_or("write it as BLOCK:HASH")?;
         let block = block.parse().map_err(|_| format!("{block:?} is not a block number"))?;
-        // `peer channel getinfo` prints hashes in base64.
-        let bytes = hex::decode(hash).ok().filter(|bytes| bytes.len() == size_of::<Hash>());
-        let bytes = bytes.or_else(|| base64::engine::general_purpose::STANDARD.decode(hash).ok());
-        let hash = bytes.and_then(|bytes| bytes.try_into().ok());
-        Ok(Self { block, hash: hash.ok_or("a hash has 64 hexadecimal digits, or 44 in base64")? })
+        Ok(Self { block, hash: parse_hash(hash)? })
     }
+}
+
+/// Reads a hash in hexadecimal, or in the base64 that `peer channel getinfo` prints.
+pub fn parse_hash(text: &str) -> Result<Hash, String> {
+    use base64::Engine;
+
+    let text = text.trim();
+    let bytes = hex::decode(text).ok().filter(|bytes| bytes.len() == size_of::<Hash>());
+    let bytes = bytes.or_else(|| base64::engine::general_purpose::STANDARD.decode(text).ok());
+    let hash = bytes.and_then(|bytes| bytes.try_into().ok());
+    hash.ok_or_else(|| "a hash has 64 hexadecimal digits, or 44 in base64".into())
 }
 
 /// How far a run has come.

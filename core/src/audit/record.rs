@@ -7,9 +7,10 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{ChannelReport, Error, Finding};
-use crate::ledger::{Code, Hash, Version};
+use super::{ChannelReport, Error, Finding, Options, SnapshotStart};
+use crate::ledger::{Code, Hash, StateDb, Version};
 use crate::rules::{Caveat, Verdict};
+use crate::snapshot_format::{Snapshot, SnapshotError};
 use crate::store::ChannelStore;
 
 /// Saved with each checkpoint.
@@ -27,6 +28,15 @@ pub(super) struct Tally {
     pub consequences: u64,
     /// Whether blocks are missing from the state, or were taken with unknown changes.
     pub state_is_lost: bool,
+    /// The first block that follows a gap, or whose transactions were changed.
+    pub state_unknown_from: Option<u64>,
+    /// The last block and the hash of the snapshot that the channel started from.
+    pub snapshot: Option<(u64, Hash)>,
+    pub state_db: StateDb,
+    /// The first block whose commit hash had to be taken as recorded.
+    pub commit_hash_assumed_from: Option<u64>,
+    /// The first block whose commit hash was one of several, with no record to choose by.
+    pub commit_hash_open_from: Option<u64>,
 }
 
 /// Saved one by one, since there may be many.
@@ -36,6 +46,8 @@ pub(super) enum Note {
     Finding(Finding),
     Warning(String),
     Unchecked(String),
+    /// A block file ended with this block, and another followed.
+    FinishedFile(u64, String),
 }
 
 #[derive(Default)]
@@ -49,6 +61,23 @@ impl Record {
         let tally = store.summary().map(|bytes| parse(&bytes, channel, "summary")).transpose()?;
         let notes = store.notes()?.into_iter().map(|bytes| parse(&bytes, channel, "findings"));
         Ok(Self { tally: tally.unwrap_or_default(), notes: notes.collect::<Result<_, _>>()? })
+    }
+
+    /// Refuses settings that are not those with which the store was filled.
+    pub fn check_settings(
+        &self,
+        channel: &str,
+        options: &Options,
+        snapshot: Option<&Snapshot>,
+    ) -> Result<(), Error> {
+        let (in_store, start) = (self.tally.state_db, self.tally.snapshot.map(|(_, hash)| hash));
+        if let Some(wanted) = options.state_db.filter(|&wanted| wanted != in_store) {
+            return Err(Error::OtherStateDb { channel: channel.into(), in_store, wanted });
+        }
+        if snapshot.is_some_and(|snapshot| Some(snapshot.metadata().hash) != start) {
+            return Err(SnapshotError::OtherStart { channel: channel.into() }.into());
+        }
+        Ok(())
     }
 
     pub fn find(&mut self, finding: Finding) {
@@ -72,7 +101,17 @@ impl Record {
 
     pub fn into_report(self) -> ChannelReport {
         let Self { tally, notes } = self;
+        let assumed = tally.assumed.values().map(|(_, first)| first.block);
         let mut report = ChannelReport {
+            assumed_from: assumed.chain(tally.commit_hash_assumed_from).min(),
+            state_unknown_from: tally.state_unknown_from,
+            commit_hash_open_from: tally.commit_hash_open_from,
+            snapshot: (tally.snapshot).map(|(block, hash)| SnapshotStart {
+                block,
+                hash,
+                is_pinned: false,
+            }),
+            state_db: tally.state_db,
             first_block: tally.first_block,
             blocks: tally.blocks,
             transactions: tally.codes.values().sum(),
@@ -94,8 +133,15 @@ impl Record {
                 Note::Finding(finding) => report.findings.push(finding),
                 Note::Warning(text) => report.warnings.push(text),
                 Note::Unchecked(text) => report.unchecked.push(text),
+                Note::FinishedFile(last, path) => report.finished_files.push((last, path)),
             }
         }
+        report.warnings.extend(tally.commit_hash_open_from.map(|block| {
+            format!(
+                "from block {block} on the commit hash depends on what a peer on CouchDB had in \
+                 its cache; ours takes each value as it was written"
+            )
+        }));
         report.findings.sort_by_key(|finding| finding.block);
         if tally.consequences > 0 {
             report.warnings.push(format!(

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::forks::Trail;
-use crate::ledger::{Code, Hash};
+use crate::ledger::{Code, Hash, StateDb};
 
 /// What a run found in a source.
 #[derive(Clone, Debug)]
@@ -29,6 +29,10 @@ pub struct ChannelReport {
     pub channel: String,
     /// Where the copy lies.
     pub path: PathBuf,
+    /// The snapshot that stands in for the blocks before the first.
+    pub snapshot: Option<SnapshotStart>,
+    /// The state database for which the transactions were judged.
+    pub state_db: StateDb,
     /// The number and hash of the first block that was checked.
     pub first_block: Option<(u64, Hash)>,
     /// The number and hash of the last.
@@ -60,6 +64,26 @@ pub struct ChannelReport {
     /// What is worth knowing, but is not wrong.
     pub warnings: Vec<String>,
     pub(super) trail: Trail,
+    /// The first block after which the state lacks blocks, or has changed ones.
+    pub(crate) state_unknown_from: Option<u64>,
+    /// The first block for which something was taken from the record.
+    pub(crate) assumed_from: Option<u64>,
+    /// The first block whose commit hash was one of several, with no record to choose by.
+    pub(crate) commit_hash_open_from: Option<u64>,
+    /// The block files that were read to their end, each after the number of its last block.
+    pub(crate) finished_files: Vec<(u64, String)>,
+}
+
+/// The snapshot that a result starts from. Nothing signs a snapshot, so only a pin vouches for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SnapshotStart {
+    /// The last block that it includes.
+    pub block: u64,
+    /// Its `snapshot_hash`.
+    pub hash: Hash,
+    /// Whether that is the expected hash.
+    pub is_pinned: bool,
 }
 
 /// Something that is wrong with a ledger.

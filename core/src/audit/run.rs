@@ -10,10 +10,11 @@ use fabreplay_crypto::Crypto;
 use parking_lot::Mutex;
 
 use super::feed::same_chain;
-use super::keeper::check_copy;
+use super::start::{check_from_start, open_snapshot};
 use super::verdicts::VerdictTable;
 use super::{ChannelReport, Error, Job, Options, Report, forks};
 use crate::engine::Tools;
+use crate::snapshot_format::Snapshot;
 use crate::source::{ChainCopy, Discovery, discover};
 use crate::store::{ChannelStore, Store};
 
@@ -25,6 +26,7 @@ const STORE_SHARE: usize = 4;
 struct Run<'a> {
     job: Job,
     options: &'a Options,
+    snapshot: Option<Snapshot>,
     crypto: Crypto,
     workers: rayon::ThreadPool,
     kept: Option<Store>,
@@ -50,6 +52,7 @@ pub(super) fn run(
     keep: Keep,
     options: &Options,
 ) -> Result<Report, Error> {
+    let (snapshot, ref options) = open_snapshot(options)?;
     let Discovery { mut copies, skipped, unread } = discover(sources)?;
     select(&mut copies, options)?;
     let channels: Vec<_> = copies.chunk_by(|a, b| a.channel == b.channel).collect();
@@ -70,6 +73,7 @@ pub(super) fn run(
     let run = Run {
         job,
         options,
+        snapshot,
         verdicts: Mutex::new(verdicts.transpose()?),
         crypto: Crypto::new(options.crypto, options.memory_bytes / 8 * TABLE_SHARE),
         workers: (rayon::ThreadPoolBuilder::new().num_threads(threads).build())
@@ -108,6 +112,9 @@ fn select(copies: &mut Vec<ChainCopy>, options: &Options) -> Result<(), Error> {
     match (found.len(), &options.verdicts, &options.expect[..]) {
         (2.., Some(_), _) => Err(Error::SeveralChannels { what: "a table of verdicts", found }),
         (2.., _, [_, ..]) => Err(Error::SeveralChannels { what: "an expected hash", found }),
+        (2.., ..) if options.expect_snapshot.is_some() => {
+            Err(Error::SeveralChannels { what: "an expected snapshot", found })
+        }
         _ => Ok(()),
     }
 }
@@ -139,12 +146,12 @@ impl Run<'_> {
             let scratch = self.scratch.as_ref().expect("an audit has a store for every copy");
             scratch.staged_channel(&best.channel, store_bytes)
         };
-        let mut replaced_tip = None;
+        let (mut replaced_first, mut replaced_tip) = (None, None);
         let store = match &self.kept {
             Some(kept) if self.job == Job::Audit && kept.has_channel(&best.channel) => {
                 let existing = kept.channel(&best.channel, store_bytes)?;
                 same_chain(best, &existing, false)?;
-                replaced_tip = existing.tip();
+                (replaced_first, replaced_tip) = (existing.first_block()?, existing.tip());
                 kept.staged_channel(&best.channel, store_bytes)?
             }
             Some(kept) => kept.channel(&best.channel, store_bytes)?,
@@ -166,7 +173,10 @@ impl Run<'_> {
         }
         if let (Some(kept), Some(old)) = (&self.kept, replaced_tip) {
             let reaches = store.block(old.number)?.is_some_and(|new| new.hash == old.hash);
-            if reaches && is_unbroken {
+            if store.first_block()? > replaced_first {
+                let note = "the store was left as it is: it has blocks from before the snapshot";
+                reports[0].warnings.push(note.into());
+            } else if reaches && is_unbroken {
                 kept.install(store)?;
             } else {
                 reports[0].warnings.push(format!(
@@ -186,6 +196,6 @@ impl Run<'_> {
             workers: &self.workers,
             window_bytes: (self.memory_unit * WINDOW_SHARE).max(1),
         };
-        check_copy(self.job, copy, self.options, tools)
+        check_from_start(self.job, copy, (self.options, self.snapshot.as_ref()), tools)
     }
 }

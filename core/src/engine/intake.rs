@@ -8,13 +8,14 @@ use std::sync::Arc;
 use fabreplay_crypto::Crypto;
 
 use crate::channel::{ChannelConfig, ConfigError};
-use crate::ledger::{Block, Transaction};
+use crate::ledger::{Block, StateDb, Transaction};
 use crate::rules::check_credentials;
 
 pub(crate) struct Intake {
     config: Option<Arc<ChannelConfig>>,
     /// Whether the state before the next block is known.
     has_state: bool,
+    state_db: StateDb,
 }
 
 pub(crate) struct Received {
@@ -23,6 +24,7 @@ pub(crate) struct Received {
     pub config: Option<Arc<ChannelConfig>>,
     /// Without state, and on a system channel, only the block itself is checked.
     pub is_judged: bool,
+    pub state_db: StateDb,
     pub reconfiguration: Option<Reconfiguration>,
 }
 
@@ -36,12 +38,17 @@ pub(crate) struct Reconfiguration {
 impl Intake {
     /// For a run with no state so far. It gets one if it starts with a genesis block.
     pub fn new() -> Self {
-        Self { config: None, has_state: false }
+        Self { config: None, has_state: false, state_db: StateDb::default() }
     }
 
     /// For a run on top of a state whose configuration this is.
     pub fn resuming(config: ChannelConfig) -> Self {
-        Self { config: Some(config.into()), has_state: true }
+        Self { config: Some(config.into()), has_state: true, ..Self::new() }
+    }
+
+    /// For a peer with this database.
+    pub fn on(self, state_db: StateDb) -> Self {
+        Self { state_db, ..self }
     }
 
     pub(super) fn receive(&mut self, block: Block, crypto: &Crypto) -> Received {
@@ -55,7 +62,7 @@ impl Intake {
             self.has_state = config.is_some();
         }
         let is_judged = self.has_state && config.as_ref().is_some_and(|c| !c.is_system_channel());
-        Received { block, config, is_judged, reconfiguration }
+        Received { block, config, is_judged, state_db: self.state_db, reconfiguration }
     }
 
     fn reconfigure(&mut self, tx: &Transaction, crypto: &Crypto) -> Option<Reconfiguration> {

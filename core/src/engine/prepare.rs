@@ -7,7 +7,7 @@ use self_cell::self_cell;
 
 use super::intake::{Received, Reconfiguration};
 use crate::channel::ChannelConfig;
-use crate::ledger::{Block, BlockParts, Hash, Transaction};
+use crate::ledger::{Block, BlockParts, Hash, StateDb, Transaction};
 use crate::rules::{
     BlockFault, Credentials, Judge, Plugins, Reason, check_blocks, check_credentials,
 };
@@ -29,6 +29,7 @@ pub(crate) struct PreparedBlock {
     /// The configuration before the block, if it is known.
     pub config: Option<Arc<ChannelConfig>>,
     pub is_judged: bool,
+    pub state_db: StateDb,
     /// Whether the block's configuration governs the blocks after it.
     pub reconfigures: bool,
     pub fault: Option<BlockFault>,
@@ -63,7 +64,14 @@ impl PreparedBlock {
     pub(super) fn judge<'a>(&'a self, plugins: &'a Plugins) -> Option<Judge<'a>> {
         let config = self.config.as_deref().filter(|_| self.is_judged)?;
         let recorded = self.parts().recorded_flags();
-        Some(Judge::new(config, plugins, self.transactions(), &self.credentials, recorded))
+        Some(Judge::new(
+            config,
+            plugins,
+            self.transactions(),
+            &self.credentials,
+            recorded,
+            self.state_db,
+        ))
     }
 
     pub(super) fn contents(&self) -> Option<BlockContents> {
@@ -127,7 +135,7 @@ pub(super) fn prepare(received: Vec<Received>, crypto: &Crypto) -> Vec<PreparedB
 }
 
 fn decode(received: Received) -> (PreparedBlock, Option<Reconfiguration>) {
-    let Received { block, config, is_judged, reconfiguration } = received;
+    let Received { block, config, is_judged, state_db, reconfiguration } = received;
     let block = PreparedBlock {
         hash: block.parts().hash(),
         decoded: DecodedBlock::new(block, |block| {
@@ -135,6 +143,7 @@ fn decode(received: Received) -> (PreparedBlock, Option<Reconfiguration>) {
         }),
         config,
         is_judged,
+        state_db,
         reconfigures: false,
         fault: None,
         unknown_config: None,

@@ -21,6 +21,27 @@ impl Version {
         Self { block, tx }
     }
 
+    /// Stands for a use of an id that a snapshot up to `block` lists, without saying where.
+    pub(crate) const fn in_snapshot(block: u64) -> Self {
+        Self { block, tx: u64::MAX }
+    }
+
+    /// The last block that sees private data of this version, unless it never expires.
+    pub(crate) fn expiry(self, block_to_live: u64) -> Option<u64> {
+        self.block.checked_add(block_to_live)?.checked_add(1).filter(|_| block_to_live > 0)
+    }
+
+    /// Takes only what [`Self::to_bytes`] gives.
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let mut rest = bytes;
+        let mut number = || {
+            let count = *rest.split_off_first()?;
+            let digits = rest.split_off(..usize::from(count))?;
+            Some(digits.iter().fold(0, |number, &byte| number << 8 | u64::from(byte)))
+        };
+        Some(Self::new(number()?, number()?)).filter(|version| version.to_bytes()[..] == *bytes)
+    }
+
     /// Fabric's order-preserving form: per number, a count of bytes and then those, big-endian.
     pub(crate) fn to_bytes(self) -> SmallVec<[u8; 18]> {
         let mut bytes = SmallVec::new();

@@ -20,7 +20,8 @@ impl Ledger {
     /// Opens a store, which is never changed, or replays sources into a temporary one.
     ///
     /// Where there are several channels, `options` must name one. Of the other options, a store
-    /// heeds only the pins and the memory budget.
+    /// heeds only the pins and the memory budget, and refuses a snapshot or a state database other
+    /// than its own.
     pub fn open(paths: &[PathBuf], options: &Options) -> Result<Self, Error> {
         let (store, report) = match paths.iter().find(|path| ReadOnlyStore::is_at(path)) {
             Some(path) if paths.len() == 1 => open_store(path, options)?,

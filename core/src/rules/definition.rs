@@ -17,9 +17,9 @@ pub(crate) const LIFECYCLE: &str = "_lifecycle";
 pub(crate) const LSCC: &str = "lscc";
 pub(crate) const STANDARD_PLUGIN: &str = "vscc";
 
-const METADATA_PREFIX: &str = "namespaces/metadata/";
-const FIELDS_PREFIX: &str = "namespaces/fields/";
-pub(super) const LSCC_COLLECTIONS_SUFFIX: &str = "~collection";
+pub(crate) const METADATA_PREFIX: &str = "namespaces/metadata/";
+pub(crate) const FIELDS_PREFIX: &str = "namespaces/fields/";
+pub(crate) const LSCC_COLLECTIONS_SUFFIX: &str = "~collection";
 
 #[derive(Default)]
 pub(super) struct Definition {
@@ -140,7 +140,7 @@ fn read<T>(
     parse(&entry.value?, entry.version)
 }
 
-fn field_bytes(stored: &[u8]) -> Option<&[u8]> {
+pub(crate) fn field_bytes(stored: &[u8]) -> Option<&[u8]> {
     match StateData::decode(stored).ok()?.value? {
         StateValue::Bytes(bytes) => Some(bytes),
         _ => None,

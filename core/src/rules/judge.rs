@@ -8,9 +8,12 @@ use super::endorsement::{Endorsed, EndorsementCheck};
 use super::hearing::{Decision, Hearing};
 use super::legacy::Upgrades;
 use super::reason::PolicyOrigin;
-use super::{Caveat, Credentials, Doubt, Plugins, Reason, View, first_conflict, lscc, updates};
+use super::{
+    Caveat, Credentials, Doubt, Plugins, Reason, View, first_conflict, lscc, unstorable_write,
+    updates,
+};
 use crate::channel::{ChannelConfig, Policy, Signer};
-use crate::ledger::{Code, Entry, KeyRef, NamespaceSet, Transaction, Update, Version};
+use crate::ledger::{Code, Entry, KeyRef, NamespaceSet, StateDb, Transaction, Update, Version};
 
 /// Judges transactions of one block, in any order in which their views are complete.
 pub(crate) struct Judge<'a> {
@@ -19,6 +22,7 @@ pub(crate) struct Judge<'a> {
     pub(super) transactions: &'a [Transaction<'a>],
     credentials: &'a [Credentials],
     recorded: Option<&'a [u8]>,
+    state_db: StateDb,
     pub(super) definitions: Definitions,
     pub(super) upgrades: Option<Upgrades>,
 }
@@ -34,9 +38,19 @@ impl<'a> Judge<'a> {
         transactions: &'a [Transaction<'a>],
         credentials: &'a [Credentials],
         recorded: Option<&'a [u8]>,
+        state_db: StateDb,
     ) -> Self {
         let definitions = Definitions::new(config.capabilities());
-        Self { config, plugins, transactions, credentials, recorded, definitions, upgrades: None }
+        Self {
+            config,
+            plugins,
+            transactions,
+            credentials,
+            recorded,
+            state_db,
+            definitions,
+            upgrades: None,
+        }
     }
 
     /// Decides the transaction at the view's position.
@@ -74,6 +88,9 @@ impl<'a> Judge<'a> {
         }
 
         let namespaces = &tx.action.namespaces;
+        if self.state_db == StateDb::CouchDb {
+            unstorable_write(namespaces).map_or(Ok(()), |refusal| Err(Box::new(refusal)))?;
+        }
         first_conflict(namespaces, view).map_or(Ok(()), |conflict| Err(Box::new(conflict)))?;
         Ok(updates(namespaces, view, |namespace, collection| {
             let definition = self.definitions.get(namespace, view);

@@ -5,6 +5,7 @@
 
 mod block;
 mod conflict;
+mod couchdb;
 mod credentials;
 mod definition;
 mod endorsement;
@@ -22,8 +23,12 @@ mod writes;
 
 pub(crate) use block::{BlockFault, check_blocks};
 pub(crate) use conflict::first_conflict;
+pub(crate) use couchdb::unstorable_write;
 pub(crate) use credentials::{Credentials, check_credentials};
-pub(crate) use definition::{LIFECYCLE, LSCC, STANDARD_PLUGIN, defined_by};
+pub(crate) use definition::{
+    FIELDS_PREFIX, LIFECYCLE, LSCC, LSCC_COLLECTIONS_SUFFIX, METADATA_PREFIX, STANDARD_PLUGIN,
+    defined_by, field_bytes,
+};
 pub(crate) use endorsement::KEY_POLICY_ENTRY;
 pub(crate) use hearing::Decision;
 pub(crate) use judge::Judge;

@@ -85,6 +85,11 @@ pub(crate) enum Reason {
         chaincode: String,
         by: Version,
     },
+    /// CouchDB refuses the key, or else this member of the value.
+    Unstorable {
+        key: Key,
+        member: Option<String>,
+    },
 }
 
 /// Where the policy that was not met came from.
@@ -172,6 +177,7 @@ impl Reason {
             | Self::UndecodableEndorser(_)
             | Self::Lscc(_)
             | Self::Recorded(_) => Code::ENDORSEMENT_POLICY_FAILURE,
+            Self::Unstorable { .. } => Code::INVALID_WRITESET,
             Self::StaleRead { .. } => Code::MVCC_READ_CONFLICT,
             Self::Phantom { .. } => Code::PHANTOM_READ_CONFLICT,
         }
@@ -203,6 +209,9 @@ impl fmt::Display for Reason {
             Self::ActionCount(count) => write!(f, "it has {count} actions and must have one"),
             Self::NoProposal => write!(f, "it holds no proposal"),
             Self::ProposalHash => write!(f, "its endorsers answered a different proposal"),
+            Self::DuplicateId { first } if *first == Version::in_snapshot(first.block) => {
+                write!(f, "its id is in the snapshot of block {}", first.block)
+            }
             Self::DuplicateId { first } => write!(f, "its id was already used by {first}"),
             Self::NoChaincodeId => write!(f, "its header or its response names no chaincode"),
             Self::ChaincodeName { invoked, executed } => {
@@ -237,6 +246,12 @@ impl fmt::Display for Reason {
             Self::Lscc(refusal) => write!(f, "lscc does not allow it: {refusal}"),
             Self::Upgraded { chaincode, by } => {
                 write!(f, "{by} upgrades chaincode {chaincode:?} in the same block")
+            }
+            Self::Unstorable { key, member: None } => {
+                write!(f, "it writes {}, a name that CouchDB cannot store", key.as_ref())
+            }
+            Self::Unstorable { key, member: Some(member) } => {
+                write!(f, "its value for {} has {member:?}, which CouchDB reserves", key.as_ref())
             }
             Self::Recorded(doubt) => write!(f, "by its recorded flag it failed on {doubt}"),
             Self::StaleRead { key, read, found } => {

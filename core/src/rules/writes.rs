@@ -25,9 +25,7 @@ pub(crate) fn updates(
         let key = of_one_key[0].0;
         let Some(mut entry) = merge(key, of_one_key, view) else { continue };
         if let Some(collection) = key.collection.filter(|_| entry.value.is_some()) {
-            let blocks = Some(block_to_live(key.namespace, collection)).filter(|&b| b > 0);
-            entry.expires_after =
-                blocks.and_then(|blocks| entry.version.block.checked_add(blocks)?.checked_add(1));
+            entry.expires_after = entry.version.expiry(block_to_live(key.namespace, collection));
         }
         updates.push(Update { key: key.to_key(), entry });
     }

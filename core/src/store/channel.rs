@@ -1,5 +1,7 @@
 //! One channel of a store: reading, committing and checkpointing.
 
+mod bulk;
+
 use std::fs;
 use std::ops::RangeInclusive;
 use std::panic::resume_unwind;
@@ -170,7 +172,7 @@ impl ChannelStore {
         range: KeyRange,
         collection: Option<&str>,
         block: u64,
-    ) -> Result<impl Iterator<Item = Result<(SmallVec<[u8; 32]>, Entry)>>> {
+    ) -> Result<impl Iterator<Item = Result<(SmallVec<[u8; 32]>, Entry)>> + use<'_>> {
         self.entries(range, collection, Versions::NewestUpTo(Version::new(block, u64::MAX)))
     }
 
@@ -196,7 +198,7 @@ impl ChannelStore {
         range: KeyRange,
         collection: Option<&str>,
         versions: Versions,
-    ) -> Result<impl Iterator<Item = Result<(SmallVec<[u8; 32]>, Entry)>>> {
+    ) -> Result<impl Iterator<Item = Result<(SmallVec<[u8; 32]>, Entry)>> + use<'_>> {
         let section = state_section(range.namespace, collection);
         let mut records = self.main.records(&section, range.start, range.end, versions)?;
         Ok(std::iter::from_fn(move || {

@@ -14,6 +14,11 @@ use crate::ledger::{Entry, Hash, Version};
 pub(super) const BLOCKS: &[u8] = b"b";
 /// In the main tree: a signer's digest, to a zero byte and the serialized identity.
 pub(super) const SIGNERS: &[u8] = b"c";
+/// In the main tree: the entries of `confighistory.data` in the snapshot that it started from.
+pub(super) const COLLECTION_HISTORY: &[u8] = b"h";
+/// In the id tree: the first use of each id.
+pub(super) const PACKED_IDS: &[u8] = b"i";
+pub(super) const TEXT_IDS: &[u8] = b"t";
 
 /// In the main tree: the name of a key of one namespace or collection, to an [`Entry`].
 pub(super) fn state_section(namespace: &str, collection: Option<&str>) -> SmallVec<[u8; 64]> {
@@ -60,7 +65,7 @@ impl IdKey {
 
     /// The section that has the first use of each id.
     pub fn section(&self) -> &'static [u8] {
-        if matches!(self, Self::Packed(_)) { b"i" } else { b"t" }
+        if matches!(self, Self::Packed(_)) { PACKED_IDS } else { TEXT_IDS }
     }
 
     /// The section for further uses, which would make the first slow to find.
@@ -75,6 +80,16 @@ impl IdKey {
             Self::Text(bytes) => &bytes[ID_LENGTH_BYTES..],
         }
     }
+}
+
+pub(super) fn unpack_id(key: &[u8]) -> Vec<u8> {
+    let mut digits = vec![0; 2 * key.len()];
+    hex::encode_to_slice(key, &mut digits).expect("there are two digits for each byte");
+    digits
+}
+
+pub(super) fn text_of_id(key: &[u8]) -> Vec<u8> {
+    key.get(ID_LENGTH_BYTES..).unwrap_or_default().into()
 }
 
 fn pack(id: &[u8]) -> Option<[u8; 32]> {

@@ -98,10 +98,10 @@ struct Transaction<'a> {
 }
 
 /// One field, whose name says how to read it: `NAME`, `NAME_base64` or `NAME_hash`.
-struct Bytes<'a> {
-    name: &'static str,
-    bytes: &'a [u8],
-    is_hash: bool,
+pub struct Bytes<'a> {
+    pub name: &'static str,
+    pub bytes: &'a [u8],
+    pub is_hash: bool,
 }
 
 impl Serialize for Bytes<'_> {
@@ -173,7 +173,7 @@ fn transaction(origin: &Origin) -> Transaction<'_> {
 }
 
 /// On one line. JSON itself lets some characters through that could steer a terminal.
-fn to_json(value: &impl Serialize) -> String {
+pub fn to_json(value: &impl Serialize) -> String {
     let json = serde_json::to_string(value).expect("an answer is plain data");
     if json.chars().all(is_harmless) {
         return json;

@@ -1,6 +1,6 @@
 //! The answers of `state` and `history`, which are printed as they are read.
 
-mod json;
+pub(super) mod json;
 mod text;
 
 use std::io::{self, Write};

@@ -80,6 +80,13 @@ messages! {
         1 key_hash: &'a [u8],
         2 entries: Vec<MetadataEntry<'a>>,
     }
+    /// A key in a snapshot's files of state.
+    struct SnapshotRecord<'a> {
+        1 key: &'a [u8],
+        2 value: &'a [u8],
+        3 metadata: &'a [u8],
+        4 version: &'a [u8],
+    }
     /// One entry of the batch that the commit hash covers.
     struct BatchWrite<'a> {
         1 namespace: &'a str,

@@ -1,0 +1,214 @@
+//! Starts a channel from a snapshot, and holds the start against its pin.
+
+use foldhash::HashMap;
+
+use super::keeper::check_copy;
+use super::record::{Note, Record, to_json};
+use super::{ChannelReport, Error, Finding, FindingKind, Job, Options, SnapshotStart};
+use crate::channel::ChannelConfig;
+use crate::engine::Tools;
+use crate::ledger::proto::{CollectionPackage, Message};
+use crate::ledger::{Entry, KeyRef};
+use crate::snapshot_format::{Metadata, Part, Row, Snapshot, SnapshotError};
+use crate::source::{ChainCopy, Item, Layout};
+use crate::store::{BlockCommit, BlockContents, BlockInfo, ChannelStore};
+
+/// The snapshot that the options name, and the options for its channel alone.
+pub(super) fn open_snapshot(options: &Options) -> Result<(Option<Snapshot>, Options), Error> {
+    let snapshot = options.from_snapshot.as_deref().map(Snapshot::open).transpose()?;
+    let mut options = options.clone();
+    if let Some(Metadata { channel, .. }) = snapshot.as_ref().map(Snapshot::metadata)
+        && let Some(wanted) = options.channel.replace(channel.clone()).filter(|w| w != channel)
+    {
+        return Err(SnapshotError::OtherChannel { wanted, found: channel.clone() }.into());
+    }
+    Ok((snapshot, options))
+}
+
+/// Checks a copy on top of what the store holds, or of the snapshot if the store is empty.
+pub(super) fn check_from_start(
+    job: Job,
+    copy: &ChainCopy,
+    (options, snapshot): (&Options, Option<&Snapshot>),
+    tools: Tools,
+) -> Result<ChannelReport, Error> {
+    let (store, channel) = (tools.store, copy.channel.clone());
+    let mut record = Record::load(store, &channel)?;
+    let new_start = snapshot.filter(|_| store.tip().is_none());
+    if let Some(metadata) = new_start.map(Snapshot::metadata) {
+        record.tally.snapshot = Some((metadata.last_block, metadata.hash));
+        record.tally.state_db = options.state_db.unwrap_or(metadata.state_db);
+    }
+    if store.tip().is_some() {
+        record.check_settings(&channel, options, snapshot)?;
+    }
+    let start = record.tally.snapshot;
+    let is_refused = job == Job::Replay
+        && options.expect_snapshot.is_some_and(|pin| start.is_none_or(|(_, hash)| hash != pin));
+    let is_sound = match new_start.filter(|_| !is_refused) {
+        Some(snapshot) => begin(snapshot, copy, store, &mut record)?,
+        None => !is_refused,
+    };
+    if !is_sound {
+        let last_block = store.tip().map(|tip| (tip.number, tip.hash));
+        let commit_hash = store.tip().and_then(|tip| tip.commit_hash);
+        let (path, report) = (copy.path.clone(), record.into_report());
+        let report = ChannelReport { channel, path, last_block, commit_hash, ..report };
+        return Ok(with_snapshot_pin(report, options));
+    }
+    let mut report = check_copy(job, copy, options, tools)?;
+    if let Some((block, _)) = start {
+        report.resumed_after = report.resumed_after.filter(|_| new_start.is_none());
+        if report.blocks == 0 && report.findings.is_empty() {
+            report.unchecked.push(format!("no block after the snapshot's, {block}, was checked"));
+        }
+    }
+    Ok(with_snapshot_pin(report, options))
+}
+
+pub(super) fn with_snapshot_pin(mut report: ChannelReport, options: &Options) -> ChannelReport {
+    let Some(pin) = options.expect_snapshot else { return report };
+    let (block, found) = match &mut report.snapshot {
+        Some(start) if start.hash == pin => {
+            start.is_pinned = true;
+            return report;
+        }
+        Some(SnapshotStart { block, hash, .. }) => {
+            (*block, format!("the snapshot's hash is {}", hex::encode(hash)))
+        }
+        None => (0, "the ledger does not start from a snapshot".into()),
+    };
+    let message = format!("{found}, and {} was expected", hex::encode(pin));
+    report.findings.insert(0, Finding::new(FindingKind::Pin, block, message));
+    report
+}
+
+/// Puts the snapshot into the store, or gives false and notes why not.
+fn begin(
+    snapshot: &Snapshot,
+    copy: &ChainCopy,
+    store: &ChannelStore,
+    record: &mut Record,
+) -> Result<bool, Error> {
+    let metadata = snapshot.metadata();
+    let damage = |problem| Finding::new(FindingKind::DamagedFile, metadata.last_block, problem);
+    snapshot.check_hashes()?.into_iter().for_each(|problem| record.find(damage(problem)));
+    let mut last = BlockInfo {
+        number: metadata.last_block,
+        hash: metadata.last_block_hash,
+        previous_hash: metadata.previous_block_hash.clone(),
+        commit_hash: metadata.commit_hash,
+        ..BlockInfo::default()
+    };
+    if !record.notes.is_empty() || !joins(&mut last, copy, record)? {
+        return Ok(false);
+    }
+    match import(snapshot, last, store) {
+        Err(Error::Snapshot(error @ SnapshotError::Damaged { .. })) => {
+            record.find(damage(error.to_string()));
+            return Ok(false);
+        }
+        other => other?,
+    }
+    if record.tally.state_db != metadata.state_db {
+        record.notes.push(Note::Warning(format!(
+            "the snapshot comes from a peer on {}, and the blocks are judged for {}",
+            metadata.state_db, record.tally.state_db
+        )));
+    }
+    record.notes.iter().for_each(|note| store.add_note(&to_json(note)));
+    store.checkpoint(&to_json(&record.tally))?;
+    Ok(true)
+}
+
+/// Whether the copy goes on from the snapshot's last block, to which it adds the recorded commit
+/// hash if it has that. A stream is read once, so there only the run can tell.
+fn joins(snapshot: &mut BlockInfo, copy: &ChainCopy, record: &mut Record) -> Result<bool, Error> {
+    let last = snapshot.number;
+    if let Some(first) = copy.first_block.filter(|&first| first > last + 1) {
+        return Err(SnapshotError::BlocksMissing { path: copy.path.clone(), last, first }.into());
+    }
+    if copy.layout == Layout::Stream {
+        return Ok(true);
+    }
+    for item in copy.read(last)? {
+        let Item::Block(block, _) = item? else { continue };
+        let (block, number) = (block.parts(), block.number());
+        let is_linked = match number.checked_sub(last) {
+            None => continue,
+            Some(0) => {
+                block.hash() == snapshot.hash
+                    && block.header.previous_hash == snapshot.previous_hash
+            }
+            Some(1) => block.header.previous_hash == snapshot.hash,
+            Some(_) => true,
+        };
+        let recorded = block.recorded_commit_hash().filter(|_| number == last);
+        if !is_linked {
+            let message = "the snapshot names other block hashes, so it is not of this chain";
+            record.find(Finding::new(FindingKind::PreviousHash, number, message));
+        } else if recorded.zip(snapshot.commit_hash).is_some_and(|(a, b)| a != b) {
+            let message = "the recorded commit hash is not the snapshot's";
+            record.find(Finding::new(FindingKind::CommitHash, number, message));
+        }
+        snapshot.recorded_commit_hash = recorded.map(Into::into);
+        return Ok(is_linked);
+    }
+    Ok(true)
+}
+
+/// The snapshot's last block is stored as one without transactions.
+fn import(snapshot: &Snapshot, mut info: BlockInfo, store: &ChannelStore) -> Result<(), Error> {
+    let metadata = snapshot.metadata();
+    let number = metadata.last_block;
+    let lifetimes = import_collections(snapshot, store)?;
+    for row in snapshot.rows(Part::TransactionIds) {
+        store.import_id(&String::from_utf8_lossy(&row?.key), number)?;
+    }
+    for row in snapshot.rows(Part::PublicState).chain(snapshot.rows(Part::PrivateHashes)) {
+        let row = row?;
+        let (key, mut entry) = (row.state_key(), entry_of(&row));
+        if key == KeyRef::CHANNEL_CONFIG {
+            info.config_block = entry.version.block;
+            let config = ChannelConfig::from_envelope(&metadata.channel, &row.record.value);
+            if let Some(error) = config.err().filter(|error| !error.cannot_judge()) {
+                let problem = format!("has a configuration that is refused: {error}");
+                return Err(SnapshotError::damaged(&metadata.path, problem).into());
+            }
+        }
+        let lifetime = key.collection.and_then(|name| lifetimes.get(key.namespace)?.get(name));
+        let last_block = lifetime.and_then(|&blocks| entry.version.expiry(blocks));
+        // A peer removes a key only on reaching that block.
+        entry.expires_after = last_block.filter(|&last| last > number);
+        store.import_entry(key, &entry)?;
+    }
+    let contents = BlockContents::encode(number, &[]);
+    Ok(store.commit(BlockCommit { info, contents, verdicts: &[], updates: &[] })?)
+}
+
+/// The block-to-live of each chaincode's collections, by its newest definition.
+type Lifetimes = HashMap<String, HashMap<String, u64>>;
+
+fn import_collections(snapshot: &Snapshot, store: &ChannelStore) -> Result<Lifetimes, Error> {
+    let mut lifetimes = Lifetimes::default();
+    for row in snapshot.rows(Part::CollectionHistory) {
+        let row = row?;
+        store.import_collections(&row.key, &row.record.value)?;
+        let (chaincode, _) = row.collections_owner().unwrap_or_default();
+        lifetimes.entry(chaincode.into()).or_insert_with(|| {
+            let listed = CollectionPackage::decode(&row.record.value).unwrap_or_default();
+            // Of two with one name, the first counts.
+            let listed = listed.collections.into_iter().rev().filter_map(|config| config.fixed);
+            listed.map(|collection| (collection.name.into(), collection.block_to_live)).collect()
+        });
+    }
+    Ok(lifetimes)
+}
+
+fn entry_of(Row { record, .. }: &Row) -> Entry {
+    Entry {
+        value: Some(record.value[..].into()),
+        metadata: Some(&record.metadata[..]).filter(|bytes| !bytes.is_empty()).map(Into::into),
+        ..Entry::deleted(record.version.unwrap_or_default())
+    }
+}

@@ -1,0 +1,62 @@
+//! A folder that appears whole or not at all, and never in place of anything.
+
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::path::{self, Path, PathBuf};
+
+use tempfile::TempDir;
+
+use crate::snapshot_format::SnapshotError;
+
+/// A place for a new folder. Choose it before a long replay, so that a wrong path costs no time.
+#[derive(Debug)]
+pub struct Destination {
+    given: PathBuf,
+    /// Absolute, and with no link as its last part, since it is the target of a rename.
+    target: PathBuf,
+}
+
+impl Destination {
+    /// Nothing may be at `path` but an empty folder. Nothing is made yet.
+    pub fn new(path: &Path) -> Result<Self, SnapshotError> {
+        let failed = SnapshotError::io("create", path);
+        let target = match fs::symlink_metadata(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => path::absolute(path),
+            Err(error) => Err(error),
+            Ok(_) if fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none()) => {
+                fs::canonicalize(path)
+            }
+            Ok(_) => return Err(SnapshotError::Occupied { path: path.to_owned() }),
+        };
+        Ok(Self { given: path.to_owned(), target: target.map_err(failed)? })
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.given
+    }
+
+    fn parent(&self) -> &Path {
+        self.target.parent().unwrap_or(&self.target)
+    }
+
+    /// A hidden folder beside the destination, which goes when it is dropped.
+    pub(super) fn stage(&self) -> Result<TempDir, SnapshotError> {
+        fs::create_dir_all(self.parent())
+            .and_then(|()| TempDir::with_prefix_in(".fabreplay-partial-", self.parent()))
+            .map_err(SnapshotError::io("create a folder in", self.parent()))
+    }
+
+    /// The files in `staged` must be on the disk. A rename fails on a folder that has content.
+    pub(super) fn publish(&self, mut staged: TempDir) -> Result<(), SnapshotError> {
+        let sync = |folder: &Path| File::open(folder)?.sync_all();
+        let renamed = sync(staged.path()).and_then(|()| fs::rename(staged.path(), &self.target));
+        renamed.map_err(|error| match error.kind() {
+            ErrorKind::DirectoryNotEmpty | ErrorKind::AlreadyExists | ErrorKind::NotADirectory => {
+                SnapshotError::Occupied { path: self.given.clone() }
+            }
+            _ => SnapshotError::io("put a folder at", &self.given)(error),
+        })?;
+        staged.disable_cleanup(true);
+        sync(self.parent()).map_err(SnapshotError::io("write", self.parent()))
+    }
+}
