@@ -4,10 +4,11 @@
 
 use std::collections::BTreeMap;
 use std::error::Error;
+use std::fs;
+use std::io::{self, Write, stdout};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Output as Finished};
-use std::{fs, io};
 
 use clap::Parser;
 use fabreplay_core::workload::{Excerpt, Output, Recording, Settings, Workload, generate};
@@ -123,14 +124,15 @@ impl Campaign {
                     Ok(generate(&settings, Output::Folder(folder), |_| {}).map(drop)?)
                 })?;
                 streams += 1;
-                print!("{workload} seed {seed}: ");
+                write!(stdout(), "{workload} seed {seed}: ")?;
                 match (trial.difference(), trial.peer) {
                     (None, Ok(peer)) => {
-                        println!(
+                        writeln!(
+                            stdout(),
                             "{} codes and commit hash {} agree",
                             peer.codes.len(),
                             peer.commit_hash
-                        );
+                        )?;
                         peer.codes
                             .into_iter()
                             .for_each(|[.., code]| *codes.entry(code).or_default() += 1);
@@ -138,25 +140,28 @@ impl Campaign {
                     }
                     (Some(difference), _) => self.cut_down(&settings, &difference)?,
                     (None, Err(message)) => {
-                        println!("{message}\n  see {}", trial.folder.keep().display());
+                        writeln!(stdout(), "{message}\n  see {}", trial.folder.keep().display())?;
                     }
                 }
                 failures += 1;
             }
         }
         let transactions: u64 = codes.values().sum();
-        println!(
+        writeln!(
+            stdout(),
             "\n{} of {streams} streams agree, on {transactions} transactions with {} codes:",
             streams - failures,
             codes.len()
-        );
-        codes.iter().for_each(|(code, count)| println!("{count:>9} {code}"));
+        )?;
+        for (code, count) in codes {
+            writeln!(stdout(), "{count:>9} {code}")?;
+        }
         Ok(failures == 0)
     }
 
     /// Keeps the peer's ledger of the fewest transactions on which the two sides still differ.
     fn cut_down(&self, settings: &Settings, difference: &Difference) -> Result<()> {
-        println!("{}; cutting it down", difference.description);
+        writeln!(stdout(), "{}; cutting it down", difference.description)?;
         let try_out = |excerpt: &Excerpt| self.trial(|folder| Ok(excerpt.write(folder)?));
         let recording = Recording::new(settings)?;
         let still_differs = |excerpt: &Excerpt| try_out(excerpt).map(|t| t.difference().is_some());
@@ -171,8 +176,8 @@ impl Campaign {
             let file = file?;
             fs::copy(file.path(), case.join(file.file_name()))?;
         }
-        println!("  with only {:?}, {}", excerpt.places(), small.description);
-        println!("  kept as a test in {}", case.display());
+        writeln!(stdout(), "  with only {:?}, {}", excerpt.places(), small.description)?;
+        writeln!(stdout(), "  kept as a test in {}", case.display())?;
         Ok(())
     }
 

@@ -1,4 +1,6 @@
 use super::*;
+use crate::engine::MemoryPeer;
+use crate::rules::Plugins;
 
 /// A scenario that uses every part of the builder.
 fn scenario() -> Vec<Block> {
@@ -72,4 +74,22 @@ fn the_same_scenario_gives_the_same_chain() {
     }
     let last_configs: Vec<_> = blocks.iter().filter_map(|b| b.parts().last_config()).collect();
     assert_eq!(last_configs, [0, 0, 0, 0, 4, 5, 5, 5, 5]);
+}
+
+/// The codes and the commit hash are those of Fabric 2.5.16 and 3.1.5 on this scenario.
+#[test]
+fn the_scenario_gets_the_verdicts_of_real_peers() {
+    let mut peer = MemoryPeer::new(Plugins::default());
+    let outcomes: Vec<_> = scenario().iter().map(|block| peer.apply(block).unwrap()).collect();
+    let codes: Vec<Vec<u8>> =
+        outcomes.iter().map(|outcome| outcome.codes.iter().map(|code| code.0).collect()).collect();
+    assert_eq!(codes[..2], [[0], [0]]);
+    assert_eq!(codes[2..4], [[0, 11, 10, 0, 0], [9, 0, 12, 10, 0]]);
+    assert_eq!(codes[4..7], [[0], [0], [0]]);
+    assert_eq!(codes[7], [0, 10, 4, 0]);
+    assert_eq!(codes[8], [3, 3, 7, 8, 5, 5, 19, 21, 22, 255, 25, 25, 255, 23]);
+    assert_eq!(
+        hex::encode(outcomes[8].commit_hash.unwrap()),
+        "a43e7a4e0e3050fd6b058f20a4269f151fbc1c81faf23c8477bff27adfba10ae"
+    );
 }
