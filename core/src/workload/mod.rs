@@ -93,8 +93,10 @@ pub fn generate(
     output: Output,
     mut progress: impl FnMut(usize),
 ) -> Result<Summary, GenerateError> {
+    type Writer<'a> = Box<dyn FnMut(&Block) -> io::Result<()> + 'a>;
+
     settings.check()?;
-    let mut write: Box<dyn FnMut(&Block) -> io::Result<()>> = match output {
+    let mut write: Writer = match output {
         Output::Folder(folder) => {
             let mut files = BlockFiles::create(folder, FILE_BYTES)?;
             Box::new(move |block| files.append(block))
