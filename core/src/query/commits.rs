@@ -110,7 +110,7 @@ impl<'a> Commits<'a> {
     fn fill_batch(&mut self) -> Result<(), StoreError> {
         let (store, keys) = (self.store, self.keys);
         let mut newer: Option<(SmallVec<[u8; 32]>, u64)> = None;
-        for version in store.history_in(keys.range(), keys.collection_name())? {
+        for version in store.history(keys.range(), keys.collection_name())? {
             let (key, entry) = version?;
             let replaced_in = newer.filter(|(name, _)| *name == key).map(|(_, block)| block);
             let block = entry.version.block;

@@ -36,7 +36,7 @@ pub(super) fn history(
 fn definitions(store: &ChannelStore) -> Result<Vec<(String, Version)>, StoreError> {
     let mut found = Vec::new();
     for namespace in [LIFECYCLE, LSCC] {
-        for item in store.history(KeyRange { namespace, start: &[], end: None })? {
+        for item in store.history(KeyRange { namespace, start: &[], end: None }, None)? {
             let (key, entry) = item?;
             let key = String::from_utf8_lossy(&key);
             let chaincode = match namespace {

@@ -180,14 +180,6 @@ impl ChannelStore {
     pub fn history(
         &self,
         range: KeyRange,
-    ) -> Result<impl Iterator<Item = Result<(SmallVec<[u8; 32]>, Entry)>>> {
-        self.entries(range, None, Versions::All)
-    }
-
-    /// The same for the hashed keys of a collection, if one is named.
-    pub fn history_in(
-        &self,
-        range: KeyRange,
         collection: Option<&str>,
     ) -> Result<impl Iterator<Item = Result<(SmallVec<[u8; 32]>, Entry)>>> {
         self.entries(range, collection, Versions::All)

@@ -1,6 +1,7 @@
 //! Answers against what real peers wrote: their snapshots, and their blocks and flags.
 
 use std::fs;
+use std::sync::Arc;
 
 use super::*;
 use crate::ledger::proto::wire::{Reader, Value};
@@ -143,5 +144,32 @@ fn order_bounds_and_memory_change_no_event() {
         let transactions = all.chunk_by(|a, b| (a.block, a.tx) == (b.block, b.tx));
         let expected = transactions.rev().flatten().filter(|e| (30..=70).contains(&e.block));
         assert!(history(&ledger, &keys, &part).iter().eq(expected), "{scope:?}");
+    }
+}
+
+#[test]
+fn a_peer_that_joined_from_a_snapshot_has_the_same_state_and_the_history_since() {
+    let from_snapshot = Some(fixture("codes-v2/snapshots/45"));
+    let options = Options { from_snapshot, ..Options::default() };
+    let joined = Ledger::open(&[fixture("from-snapshot-v2/peer")], &options).unwrap();
+    let full = open(&fixture("codes-v2/peer"));
+    assert_eq!(joined.blocks(), 45..=84);
+    for block in [45, 47, 48, 84] {
+        assert!(whole_state(&joined, Some(block)) == whole_state(&full, Some(block)), "{block}");
+    }
+    let since = HistoryOptions { from: Some(46), failed: true, ..HistoryOptions::default() };
+    let before = HistoryOptions { through: Some(45), failed: true, ..HistoryOptions::default() };
+    for (scope, keys) in scopes(&full) {
+        // Reasons differ, since a snapshot does not say where an id was first used.
+        let [ours, expected] = [&joined, &full].map(|ledger| {
+            let mut events = history(ledger, &keys, &since);
+            let origins = events.iter_mut().filter_map(|event| event.origin.as_mut());
+            origins.for_each(|origin| Arc::make_mut(origin).reason = None);
+            events
+        });
+        assert!(ours == expected, "{scope:?}");
+        let inherited = history(&joined, &keys, &before);
+        assert_eq!(inherited.len(), state(&full, &keys, Some(45)).len(), "{scope:?}");
+        assert!(inherited.iter().all(|e| e.action == Action::Write && e.origin.is_none()));
     }
 }

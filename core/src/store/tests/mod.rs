@@ -171,7 +171,7 @@ impl Model {
         let all = keys.clone().flat_map(|(key, versions)| {
             versions.values().rev().map(|entry| (key.name.clone(), entry.clone()))
         });
-        let history = channel.history(range)?.collect::<Result<Vec<_>>>()?;
+        let history = channel.history(range, None)?.collect::<Result<Vec<_>>>()?;
         assert!(history.into_iter().eq(all), "history of {range:?}");
         Ok(())
     }
