@@ -239,15 +239,18 @@ Sight(question, writer) == [question |-> question, writer |-> writer]
 \* @type: (Set($sight), Set($question)) => Set($sight);
 Without(seen, questions) == {sight \in seen : sight.question \notin questions}
 
+\* @type: (Set($question), Set($question)) => Bool;
+Includes(all, some) == some \subseteq all
+
 ReadDirty(p, questions) ==
-    /\ IsInHand(p) /\ questions \subseteq QuestionsOf(p)
+    /\ IsInHand(p) /\ Includes(QuestionsOf(p), questions)
     /\ dirtySights' = Without(dirtySights, questions) \cup {Sight(q, InDirty(q)) : q \in questions}
     /\ storeSights' = IF Has("store first") THEN storeSights ELSE Without(storeSights, questions)
     /\ UNCHANGED <<ledger, intake, graph, results, overlay, disk>>
 
 ReadStore(p, questions) ==
     /\ IsInHand(p)
-    /\ Has("store first") \/ questions \subseteq {sight.question : sight \in dirtySights}
+    /\ Has("store first") \/ Includes({sight.question : sight \in dirtySights}, questions)
     /\ storeSights' = Without(storeSights, questions) \cup {Sight(q, InStore(q)) : q \in questions}
     /\ UNCHANGED <<ledger, intake, graph, dirtySights, results, overlay, disk>>
 

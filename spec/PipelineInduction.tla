@@ -87,10 +87,6 @@ NoIdIsLost ==
             /\ dirtyIds[id] \in inFlight \cup {None}
             /\ \A p \in inFlight : storeIds[id] # None \/ (dirtyIds[id] # None /\ dirtyIds[id] <= p)
 
-Questions ==
-         {Ask(p, kind, key) : p \in Positions, kind \in {"prior", "latest"}, key \in Keys}
-    \cup {Ask(p, "id", id) : p \in Positions, id \in Ids}
-
 \* The transactions that a question is about.
 \* @type: $question => Set(Int);
 Subjects(question) ==
@@ -116,13 +112,14 @@ SightsAreTrue ==
            \E first \in dirtySights :
                first.question = sight.question /\ (first.writer = None => IsTrue(sight))
 
-OneSightOfEach ==
-    \A seen \in {dirtySights, storeSights} : \A a, b \in seen :
-        a.writer \in Positions \cup {None} /\ (a.question = b.question => a = b)
+\* @type: Set($sight) => Bool;
+OneSightOfEach(seen) ==
+    \A a, b \in seen : a.writer \in Positions \cup {None} /\ (a.question = b.question => a = b)
 
 Inductive ==
     /\ BlocksAreInOrder /\ EdgesKeepOrder /\ results = DueResults
-    /\ NoVersionIsLost /\ NoIdIsLost /\ SightsAreTrue /\ OneSightOfEach
+    /\ NoVersionIsLost /\ NoIdIsLost /\ SightsAreTrue
+    /\ OneSightOfEach(dirtySights) /\ OneSightOfEach(storeSights)
 
 -----------------------------------------------------------------------------
 (* Any ledger, any rules, and any state that satisfies the invariant.      *)
@@ -172,10 +169,12 @@ AnyState ==
         /\ results = DueResults
         /\ dirty \in [Keys -> SUBSET Positions] /\ store \in [Keys -> SUBSET Positions]
         /\ dirtyIds \in [Ids -> Writers] /\ storeIds \in [Ids -> Writers]
-        /\ \E asked \in SUBSET Questions, saw \in [Questions -> Writers] :
-               dirtySights = {Sight(question, saw[question]) : question \in asked}
-        /\ \E asked \in SUBSET Questions, saw \in [Questions -> Writers] :
-               storeSights = {Sight(question, saw[question]) : question \in asked}
+        \* One question stands for all. The invariant speaks of each by itself, and the
+        \* sights of one have no say in those of another or in any other variable.
+        /\ \E p \in Positions, kind \in {"prior", "latest", "id"}, key \in Keys \cup Ids :
+           \E first, second \in Writers, looks \in 0..2 :
+               /\ dirtySights = IF looks > 0 THEN {Sight(Ask(p, kind, key), first)} ELSE {}
+               /\ storeSights = IF looks > 1 THEN {Sight(Ask(p, kind, key), second)} ELSE {}
         /\ Inductive
 
 Advance == Next /\ UNCHANGED <<touched, due, history>>

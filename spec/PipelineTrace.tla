@@ -8,7 +8,7 @@
 (* `fabreplay trace check` writes the module Recording, once for each      *)
 (* window of a trace. The one in this folder is a small example.           *)
 (***************************************************************************)
-EXTENDS Pipeline, Recording, TLC
+EXTENDS Pipeline, Recording, FiniteSets, TLC
 
 VARIABLE cursor \* The next event.
 
@@ -17,8 +17,9 @@ Cursor == cursor \* It alone tells the states of the path apart.
 -----------------------------------------------------------------------------
 (* What a worker saw: <<kind, key, writer>> in the dirty state, and        *)
 (* <<kind, key, entry>> in the store, or <<"id", id, whether it is used>>. *)
+(* A scan sees only versions: <<"scan", key, version>> in either place.    *)
 
-Asked(p, look)   == Ask(p, look[1], look[2])
+Asked(p, look)   == Ask(p, IF look[1] = "scan" THEN "latest" ELSE look[1], look[2])
 AllAsked(event)  == {Asked(event.tx, look) : look \in event.looks}
 
 \* An id from before the window was in the dirty state by way of blocks that the
@@ -27,20 +28,24 @@ DirtyLook(p, look) ==
     IF look[1] = "id" /\ look[2] \in StartIds THEN look[3] ELSE InDirty(Asked(p, look))
 
 StoreLook(p, look) ==
-    IF look[1] = "id" THEN look[2] \in StartIds \/ InStore(Asked(p, look)) # None
-    ELSE EntryIn(BlockOf(p), look[2], InStore(Asked(p, look)))
+    LET writer == InStore(Asked(p, look))
+        entry  == EntryIn(BlockOf(p), look[2], writer)
+    IN  CASE look[1] = "id"   -> look[2] \in StartIds \/ writer # None
+          [] look[1] = "scan" -> entry.version
+          [] OTHER            -> entry
 
 \* The recorded looks that the model answers otherwise, each with that answer.
 Differing(event, Look(_, _)) ==
     {<<look[1], look[2], Look(event.tx, look)>> :
         look \in {l \in event.looks : Look(event.tx, l) # l[3]}}
 
-\* The recording has no use for a configuration's hold on its id: it is alone in its block.
+\* The code leaves out two holds on an id that cannot matter: a configuration is
+\* alone in its block, and the id of a duplicate is held already.
 Told(p, result) ==
     [code    |-> result.code,
      updates |-> {<<key, result.updates[key]>> : key \in DOMAIN result.updates},
      blocks  |-> result.blocks,
-     holdsId |-> result.holdsId /\ ~ledger[p].isConfig]
+     holdsId |-> result.holdsId /\ ~ledger[p].isConfig /\ result.code # "DUPLICATE_TXID"]
 
 -----------------------------------------------------------------------------
 (* Each window ends by running Serial itself on the same transactions.     *)
@@ -50,13 +55,16 @@ UnlikeSerial ==
     IN  UNION {{<<p, codes[p]>> : p \in {q \in Positions : IsDecided(q) /\ results[q].code # codes[q]}} :
                   codes \in {Run(Start, SelectSeq(ledger, IsAdmitted)).codes}}
 
+Reads(event, Action(_, _), Look(_, _)) ==
+    \E asked \in {AllAsked(event)} : Action(event.tx, asked) /\ Differing(event, Look) = {}
+
 Take(event) ==
     CASE event.action = "Configure"  -> Configure(event.block)
       [] event.action = "Prepare"    -> Prepare(event.block) /\ preparedUnder'[event.block] = event.config
       [] event.action = "Admit"      -> Admit(event.block)
       [] event.action = "Dispatch"   -> Dispatch(event.batch)
-      [] event.action = "ReadDirty"  -> ReadDirty(event.tx, AllAsked(event)) /\ Differing(event, DirtyLook) = {}
-      [] event.action = "ReadStore"  -> ReadStore(event.tx, AllAsked(event)) /\ Differing(event, StoreLook) = {}
+      [] event.action = "ReadDirty"  -> Reads(event, ReadDirty, DirtyLook)
+      [] event.action = "ReadStore"  -> Reads(event, ReadStore, StoreLook)
       [] event.action = "Decide"     -> Decide(event.tx) /\ Told(event.tx, results'[event.tx]) = event.result
       [] event.action = "Finish"     -> Finish(event.batch)
       [] event.action = "Expose"     -> Expose(event.block, event.keys)
@@ -119,4 +127,13 @@ KnownWritersOf(key) == WritersTable[key]
 KnownTxsOf(block)   == TxsTable[block]
 KnownUsesOf(id)     == UsesTable[id]
 KnownConfigBlocks   == {RecordedLedger[p].block : p \in RecordedWhere(LAMBDA tx : tx.isConfig)}
+
+(* The same answers as Pipeline's, without comparing each key of a long    *)
+(* scan with every other. Counting a set sorts it, for binary search.      *)
+
+QuickIncludes(all, some) == \E sorted \in {all} : Cardinality(sorted) >= 0 /\ some \subseteq sorted
+
+QuickSeenOr(seen, question, now) ==
+    IF Sight(question, now) \in seen \/ \A sight \in seen : sight.question # question THEN now
+    ELSE (CHOOSE sight \in seen : sight.question = question).writer
 =============================================================================

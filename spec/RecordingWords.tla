@@ -18,6 +18,10 @@ T(position, block, id, isConfig, envelope, structure, writeSet, parts) ==
         !.id = id, !.isConfig = isConfig,
         !.envelope = envelope, !.structure = structure, !.writeSet = writeSet]
 
+\* Long scans come as stretches of keys with one version: <<first, last, version>>.
+Found(stretches)   == UNION {{Read(key, s[3]) : key \in s[1]..s[2]} : s \in stretches}
+Scanned(stretches) == UNION {{<<"scan", key, s[3]>> : key \in s[1]..s[2]} : s \in stretches}
+
 R(code, updates, blocks, holdsId) ==
     [code |-> code, updates |-> updates, blocks |-> blocks, holdsId |-> holdsId]
 =============================================================================

@@ -1,5 +1,6 @@
 //! The `fabreplay` command.
 
+mod checkers;
 mod commands;
 mod exit;
 mod key_args;

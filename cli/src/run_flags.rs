@@ -40,6 +40,10 @@ pub struct RunFlags {
     #[arg(long, value_name = "FILE")]
     verdicts: Option<PathBuf>,
 
+    /// Record every step of the pipeline, for `fabreplay trace check`
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+
     /// Print the result as one JSON object
     #[arg(long)]
     json: bool,
@@ -114,6 +118,7 @@ impl RunFlags {
         self.start.apply(&mut options);
         options.expect.clone_from(&self.expect);
         options.verdicts.clone_from(&self.verdicts);
+        options.trace.clone_from(&self.trace);
         options.threads = self.threads.and_then(|threads| NonZeroUsize::new(threads as usize));
         options.memory_bytes = self.memory;
         options.engine = match self.engine {

@@ -1,6 +1,6 @@
 //! Runs the quick tier of checks. `just verify` and `just apalache` run the others.
 
-use fabreplay_spec::testing::pinned_tlc;
+use fabreplay_spec::testing::{pinned_jar, pinned_tlc};
 use fabreplay_spec::{Expectation, Tier, checks};
 
 fn assert_all_pass(selected: fn(Expectation) -> bool) {
@@ -25,4 +25,10 @@ fn every_model_has_its_properties_at_small_bounds() {
 #[test]
 fn every_repair_is_needed_and_every_interesting_state_is_reached() {
     assert_all_pass(|expectation| expectation != Expectation::Holds);
+}
+
+/// `just verify` runs this alone, to fetch the jar.
+#[test]
+fn the_pinned_jar_is_fetched_and_has_its_checksum() {
+    assert!(pinned_jar().is_file());
 }

@@ -5,7 +5,9 @@ mod generate;
 mod history;
 mod replay;
 mod snapshot;
+mod spec;
 mod state;
+mod trace;
 
 use clap::Subcommand;
 use fabreplay_core::Outcome;
@@ -21,6 +23,8 @@ pub enum Command {
     History(history::History),
     #[command(subcommand)]
     Snapshot(snapshot::SnapshotCommand),
+    Spec(spec::Spec),
+    Trace(trace::Trace),
 }
 
 impl Command {
@@ -32,6 +36,8 @@ impl Command {
             Self::State(command) => command.run(),
             Self::History(command) => command.run(),
             Self::Snapshot(command) => command.run(),
+            Self::Spec(command) => command.run(),
+            Self::Trace(command) => command.run(),
         }
     }
 }

@@ -16,6 +16,7 @@ pub use generated::generated;
 pub use json::json;
 pub use progress::with_progress;
 pub use summary::{caveats, summary};
+pub use text::{counted, escaped};
 
 use crate::exit::Failure;
 

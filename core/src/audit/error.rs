@@ -38,6 +38,8 @@ pub enum Error {
     Output { path: PathBuf, cause: io::Error },
     #[error("{path:?} is part of the source, which is never written to")]
     OutputInSource { path: PathBuf },
+    #[error("the serial engine has no steps to trace")]
+    SerialTrace,
     #[error("cannot start the worker threads: {0}")]
     Threads(String),
     #[error("{path:?} is a store, which cannot be read together with other paths")]
@@ -68,6 +70,7 @@ impl Error {
             Self::Output { .. } | Self::OutputInSource { .. } => {
                 "name a new file in a folder that you may write to"
             }
+            Self::SerialTrace => "leave out --trace or --engine serial",
             Self::Threads(_) => "ask for fewer with --threads",
             Self::StoreAmongSources { .. } => "name the store alone, or only the blocks",
             Self::NoJudgedBlock { .. } => "`fabreplay audit` on the blocks says how far they go",

@@ -15,7 +15,7 @@ use super::record::{Note, Record, to_json};
 use super::spellings::{self, Spelled};
 use super::{ChannelReport, Error, Job, Options};
 use crate::channel::ChannelConfig;
-use crate::engine::{Intake, JudgedBlock, PreparedBlock, Tools};
+use crate::engine::{Intake, JudgedBlock, PreparedBlock, Tools, Trace, TraceFile};
 use crate::ledger::commit_hash::CommitBytes;
 use crate::ledger::{Code, Hash, KeyRef, Version};
 use crate::rules::Caveat;
@@ -27,6 +27,7 @@ struct Keeper<'a> {
     copy: &'a ChainCopy,
     options: &'a Options,
     store: &'a ChannelStore,
+    trace: Option<&'a Trace<'a>>,
     chain: Chain,
     comparison: Comparison,
     pins: Pins,
@@ -51,6 +52,7 @@ pub(super) fn check_copy(
     copy: &ChainCopy,
     options: &Options,
     tools: Tools,
+    trace_file: Option<&TraceFile>,
 ) -> Result<ChannelReport, Error> {
     let (store, tip) = (tools.store, tools.store.tip());
     let mut record = Record::load(store, &copy.channel)?;
@@ -60,6 +62,7 @@ pub(super) fn check_copy(
         copy,
         options,
         store,
+        trace: None,
         chain: Chain::resuming(tip.as_ref().map_or(0, |tip| tip.config_block)),
         comparison: Comparison::default(),
         pins: Pins::new(&options.expect, store)?,
@@ -80,6 +83,9 @@ pub(super) fn check_copy(
         None => Intake::new(),
     };
     let intake = intake.on(keeper.record.tally.state_db);
+    let trace = trace_file.map(|file| file.start(&copy.channel, height(store), &intake));
+    keeper.trace = trace.as_ref();
+    let tools = Tools { trace: keeper.trace, ..tools };
     if !keeper.has_stopped {
         options.engine.run(&mut feed, intake, tools, |block: JudgedBlock| {
             let flow =
@@ -89,6 +95,10 @@ pub(super) fn check_copy(
         })?;
     }
     keeper.finish(feed, tip.map(|tip| tip.number))
+}
+
+fn height(store: &ChannelStore) -> u64 {
+    store.tip().map_or(0, |tip| tip.number.saturating_add(1))
 }
 
 impl Keeper<'_> {
@@ -230,12 +240,14 @@ impl Keeper<'_> {
             transactions: verdicts.len() as u64,
             config_block: self.chain.config_block,
         };
+        self.trace.inspect(|trace| trace.exposing(number, block.updates));
         self.store.commit(BlockCommit {
             info,
             contents,
             verdicts: &verdicts,
             updates: block.updates,
         })?;
+        self.trace.inspect(|trace| trace.committed(number));
         self.options.progress.transactions.fetch_add(verdicts.len() as u64, Relaxed);
         if self.store.checkpoint_is_due() { self.checkpoint() } else { Ok(()) }
     }
@@ -244,7 +256,9 @@ impl Keeper<'_> {
         let new_notes = &self.record.notes[self.notes_stored..];
         new_notes.iter().for_each(|note| self.store.add_note(&to_json(note)));
         self.notes_stored = self.record.notes.len();
-        self.store.checkpoint(&to_json(&self.record.tally))
+        self.store.checkpoint(&to_json(&self.record.tally))?;
+        self.trace.inspect(|trace| trace.checkpointed(height(self.store)));
+        Ok(())
     }
 
     /// Why a chain that starts with this block gets no verdicts.
@@ -291,6 +305,7 @@ impl Keeper<'_> {
         if self.store.tip().is_some_and(|tip| Some(tip.number) != resumed_after) {
             self.checkpoint()?;
         }
+        self.trace.inspect(|trace| trace.ended(height(self.store)));
         if let Some(failure) = failure.filter(|_| !self.has_stopped) {
             return Err(failure.into());
         }

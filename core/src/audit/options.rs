@@ -38,6 +38,8 @@ pub struct Options {
     pub memory_bytes: usize,
     /// Where to write each transaction's code, as a table. It needs a single channel.
     pub verdicts: Option<PathBuf>,
+    /// Where to record the pipeline's steps, for checking against its TLA+ model.
+    pub trace: Option<PathBuf>,
     /// The validation plug-ins that can be run.
     pub plugins: Plugins,
     /// Kept up to date during the run, for another thread to watch.
@@ -58,6 +60,7 @@ impl Default for Options {
             threads: None,
             memory_bytes: 1 << 30,
             verdicts: None,
+            trace: None,
             plugins: Plugins::default(),
             progress: Arc::default(),
         }

@@ -1,6 +1,7 @@
 //! Chooses the copies to check, gives each a store, and runs them side by side.
 
 use std::cmp::Reverse;
+use std::fs::File;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,9 +12,9 @@ use parking_lot::Mutex;
 
 use super::feed::same_chain;
 use super::start::{check_from_start, open_snapshot};
-use super::verdicts::VerdictTable;
+use super::verdicts::{VerdictTable, unwritable, would_overwrite_source};
 use super::{ChannelReport, Error, Job, Options, Report, forks};
-use crate::engine::Tools;
+use crate::engine::{Engine, Tools, TraceFile};
 use crate::snapshot_format::Snapshot;
 use crate::source::{ChainCopy, Discovery, discover};
 use crate::store::{ChannelStore, Store};
@@ -35,6 +36,7 @@ struct Run<'a> {
     /// An eighth of the memory for each channel that is being worked on.
     memory_unit: usize,
     verdicts: Mutex<Option<VerdictTable>>,
+    trace: Option<TraceFile>,
 }
 
 /// Where the best copy of each channel is left.
@@ -52,6 +54,9 @@ pub(super) fn run(
     keep: Keep,
     options: &Options,
 ) -> Result<Report, Error> {
+    if options.trace.is_some() && options.engine == Engine::Serial {
+        return Err(Error::SerialTrace);
+    }
     let (snapshot, ref options) = open_snapshot(options)?;
     let Discovery { mut copies, skipped, unread } = discover(sources)?;
     select(&mut copies, options)?;
@@ -85,15 +90,27 @@ pub(super) fn run(
         },
         scratch: needs_scratch.then(Store::temporary).transpose()?,
         memory_unit: options.memory_bytes / 8 / lanes,
+        // Last, so that a run that cannot start leaves an earlier trace as it is.
+        trace: options.trace.as_ref().map(|path| create_trace(path, sources)).transpose()?,
     };
     let reports = in_lanes(&channels, lanes, |copies| run.check_channel(copies));
     let reports = reports.into_iter().collect::<Result<Vec<_>, _>>()?;
+    if let Some((trace, path)) = run.trace.zip(options.trace.as_ref()) {
+        trace.finish().map_err(unwritable(path))?;
+    }
     // What cannot be read cannot say which channel it is, so it counts only if all were asked for.
     let (unchecked, warnings) = match options.channel {
         None => (unread, skipped),
         Some(_) => (Vec::new(), [unread, skipped].concat()),
     };
     Ok(Report { channels: reports.concat(), unchecked, warnings })
+}
+
+fn create_trace(path: &Path, sources: &[PathBuf]) -> Result<TraceFile, Error> {
+    if would_overwrite_source(path, sources, TraceFile::FIRST_BYTES) {
+        return Err(Error::OutputInSource { path: path.into() });
+    }
+    File::create(path).map(TraceFile::new).map_err(unwritable(path))
 }
 
 /// Keeps the channels that were asked for, each with its best copy first.
@@ -195,7 +212,14 @@ impl Run<'_> {
             store,
             workers: &self.workers,
             window_bytes: (self.memory_unit * WINDOW_SHARE).max(1),
+            trace: None,
         };
-        check_from_start(self.job, copy, (self.options, self.snapshot.as_ref()), tools)
+        check_from_start(
+            self.job,
+            copy,
+            (self.options, self.snapshot.as_ref()),
+            tools,
+            self.trace.as_ref(),
+        )
     }
 }

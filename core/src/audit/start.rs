@@ -6,7 +6,7 @@ use super::keeper::check_copy;
 use super::record::{Note, Record, to_json};
 use super::{ChannelReport, Error, Finding, FindingKind, Job, Options, SnapshotStart};
 use crate::channel::ChannelConfig;
-use crate::engine::Tools;
+use crate::engine::{Tools, TraceFile};
 use crate::ledger::proto::{CollectionPackage, Message};
 use crate::ledger::{Entry, KeyRef};
 use crate::snapshot_format::{Metadata, Part, Row, Snapshot, SnapshotError};
@@ -31,6 +31,7 @@ pub(super) fn check_from_start(
     copy: &ChainCopy,
     (options, snapshot): (&Options, Option<&Snapshot>),
     tools: Tools,
+    trace: Option<&TraceFile>,
 ) -> Result<ChannelReport, Error> {
     let (store, channel) = (tools.store, copy.channel.clone());
     let mut record = Record::load(store, &channel)?;
@@ -56,7 +57,7 @@ pub(super) fn check_from_start(
         let report = ChannelReport { channel, path, last_block, commit_hash, ..report };
         return Ok(with_snapshot_pin(report, options));
     }
-    let mut report = check_copy(job, copy, options, tools)?;
+    let mut report = check_copy(job, copy, options, tools, trace)?;
     if let Some((block, _)) = start {
         report.resumed_after = report.resumed_after.filter(|_| new_start.is_none());
         if report.blocks == 0 && report.findings.is_empty() {

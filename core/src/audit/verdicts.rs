@@ -18,7 +18,7 @@ impl VerdictTable {
     /// Opens the file before the run, so that a wrong path costs no time. What it holds stays
     /// until there is a table to take its place.
     pub fn open(path: &Path, sources: &[PathBuf]) -> Result<Self, Error> {
-        if would_overwrite_source(path, sources) {
+        if would_overwrite_source(path, sources, HEADER) {
             return Err(Error::OutputInSource { path: path.into() });
         }
         let file = File::options().create(true).append(true).open(path);
@@ -48,11 +48,12 @@ fn as_cell(id: &str) -> String {
     format!("{guard}{}", id.escape_debug())
 }
 
-fn unwritable(path: &Path) -> impl FnOnce(io::Error) -> Error {
+pub(super) fn unwritable(path: &Path) -> impl FnOnce(io::Error) -> Error {
     move |cause| Error::Output { path: path.into(), cause }
 }
 
-fn would_overwrite_source(path: &Path, sources: &[PathBuf]) -> bool {
+/// A file that starts with `header` is an earlier output, and may be replaced wherever it lies.
+pub(super) fn would_overwrite_source(path: &Path, sources: &[PathBuf], header: &str) -> bool {
     let Ok(target) = fs::canonicalize(path) else { return false };
     let mut roots = sources.iter().filter_map(|source| fs::canonicalize(source).ok());
     if !target.is_file() || !roots.any(|root| target.starts_with(root)) {
@@ -60,6 +61,6 @@ fn would_overwrite_source(path: &Path, sources: &[PathBuf]) -> bool {
     }
     let mut start = Vec::new();
     let read =
-        File::open(&target).and_then(|f| f.take(HEADER.len() as u64).read_to_end(&mut start));
-    read.is_err() || !HEADER.as_bytes().starts_with(&start)
+        File::open(&target).and_then(|f| f.take(header.len() as u64).read_to_end(&mut start));
+    read.is_err() || !header.as_bytes().starts_with(&start)
 }

@@ -49,12 +49,12 @@ pub(super) fn fingerprint(value: impl Hash) -> Fingerprint {
     SEED.hash_one(value)
 }
 
-/// For each transaction, whether another one of the block has the same id in its header.
+/// For each transaction, whether another one of the block has the same id.
 pub(super) fn repeated_ids(transactions: &[Transaction]) -> Vec<bool> {
     let mut is_repeated = vec![false; transactions.len()];
     let mut last_uses = HashMap::with_capacity(transactions.len());
     for (index, tx) in transactions.iter().enumerate() {
-        if let Some(earlier) = last_uses.insert(tx.header.tx_id, index) {
+        if let Some(earlier) = last_uses.insert(tx.id.as_deref(), index) {
             (is_repeated[earlier], is_repeated[index]) = (true, true);
         }
     }
@@ -82,7 +82,7 @@ pub(super) fn footprints(block: &PreparedBlock, is_repeated: &[bool]) -> Footpri
             all.read(fingerprint(LSCC));
         }
         if is_repeated {
-            all.write(fingerprint((block.number(), tx.header.tx_id)), None);
+            all.write(fingerprint((block.number(), tx.id.as_deref())), None);
         }
         all.end_transaction();
     }

@@ -31,8 +31,9 @@ pub(crate) struct Received {
 /// What came of a block's configuration transaction.
 pub(crate) struct Reconfiguration {
     pub error: Option<ConfigError>,
-    /// An audit carries on under a configuration that is sound in itself, however it came about.
-    pub is_applied: bool,
+    /// The sequence number of the new configuration. An audit carries on under one that is sound
+    /// in itself, however it came about.
+    pub applied: Option<u64>,
 }
 
 impl Intake {
@@ -49,6 +50,10 @@ impl Intake {
     /// For a peer with this database.
     pub fn on(self, state_db: StateDb) -> Self {
         Self { state_db, ..self }
+    }
+
+    pub(super) fn config_sequence(&self) -> Option<u64> {
+        self.config.as_deref().map(ChannelConfig::sequence)
     }
 
     pub(super) fn receive(&mut self, block: Block, crypto: &Crypto) -> Received {
@@ -81,8 +86,8 @@ impl Intake {
             Ok(new) => (Some(new), None),
             Err(error) => (as_given().ok(), Some(error)),
         };
-        let is_applied = new.is_some();
+        let applied = new.as_ref().map(ChannelConfig::sequence);
         self.config = new.map(Arc::new).or(self.config.take());
-        Some(Reconfiguration { error, is_applied })
+        Some(Reconfiguration { error, applied })
     }
 }

@@ -11,6 +11,7 @@ mod prepare;
 mod serial;
 #[cfg(test)]
 mod tests;
+mod trace;
 mod workbench;
 
 use std::ops::ControlFlow;
@@ -21,6 +22,7 @@ pub(crate) use footprint::{Touch, touches};
 pub(crate) use intake::Intake;
 pub(crate) use memory::{MemoryOutcome, MemoryPeer};
 pub(crate) use prepare::PreparedBlock;
+pub(crate) use trace::{Trace, TraceFile};
 
 use crate::ledger::{Block, Update};
 use crate::rules::{Plugins, Verdict};
@@ -46,6 +48,8 @@ pub(crate) struct Tools<'a> {
     pub workers: &'a rayon::ThreadPool,
     /// The bytes of blocks that may be in flight.
     pub window_bytes: usize,
+    /// Where the pipeline records its steps.
+    pub trace: Option<&'a Trace<'a>>,
 }
 
 /// A block that is ready to commit. If it was not to be judged, it has no verdicts or contents.

@@ -9,7 +9,7 @@ use rayon::Scope;
 
 use super::intake::Received;
 use super::workbench::Workbench;
-use super::{Commit, Tools};
+use super::{Commit, Tools, Trace, trace};
 use crate::protocol::{Pipeline, Window};
 use crate::store::StoreError;
 
@@ -25,9 +25,18 @@ const BATCHES_PER_WORKER: usize = 3;
 struct Driver<'a> {
     bench: Workbench<'a>,
     workers: usize,
+    pace: Pace,
+    trace: Option<&'a Trace<'a>>,
     state: Mutex<State>,
     room_freed: Condvar,
     block_decided: Condvar,
+}
+
+/// How many transactions are prepared together, judged together, and in flight.
+struct Pace {
+    prepare: usize,
+    judge: usize,
+    window: usize,
 }
 
 struct State {
@@ -44,10 +53,24 @@ pub(super) fn run(
     commit: impl Commit,
 ) -> Result<(), StoreError> {
     let workers = tools.workers.current_num_threads();
-    let transactions = PREPARE_TRANSACTIONS * (BATCHES_PER_WORKER * workers + 1);
+    let pace = match tools.trace {
+        None => Pace {
+            prepare: PREPARE_TRANSACTIONS,
+            judge: JUDGE_TRANSACTIONS,
+            window: PREPARE_TRANSACTIONS * (BATCHES_PER_WORKER * workers + 1),
+        },
+        Some(_) => Pace {
+            prepare: trace::PREPARE_TRANSACTIONS,
+            judge: trace::JUDGE_TRANSACTIONS,
+            window: trace::WINDOW_TRANSACTIONS,
+        },
+    };
+    let transactions = pace.window;
     let driver = &Driver {
         bench: Workbench::new(tools),
         workers,
+        pace,
+        trace: tools.trace,
         state: Mutex::new(State {
             machine: Pipeline::new(Window { transactions, bytes: tools.window_bytes }),
             judging: 0,
@@ -72,7 +95,8 @@ pub(super) fn run(
 impl Driver<'_> {
     fn read<'s>(&'s self, mut received: impl Iterator<Item = Received>, jobs: &Scope<'s>) {
         let _guard = StopOnPanic(self);
-        while let Some(batch) = next_batch(&mut received) {
+        while let Some(batch) = next_batch(&mut received, self.pace.prepare) {
+            self.record(|trace| batch.iter().for_each(|block| trace.received(block)));
             let mut state = self.state.lock();
             self.room_freed.wait_while(&mut state, |s| !s.is_stopped && !s.machine.has_room());
             if state.is_stopped {
@@ -94,13 +118,16 @@ impl Driver<'_> {
         let prepared = self.bench.prepare(batch);
         let mut state = self.state.lock();
         prepared.into_iter().for_each(|(number, all)| state.machine.prepared(number, all));
-        while state.machine.admit().is_some() {}
+        while let Some(number) = state.machine.admit() {
+            self.record(|trace| trace.admitted(number));
+        }
         self.hand_out(&mut state, jobs);
     }
 
     fn hand_out<'s>(&'s self, state: &mut State, jobs: &Scope<'s>) {
         while state.judging < self.workers && !state.is_stopped {
-            let Some(batch) = state.machine.dispatch(JUDGE_TRANSACTIONS) else { break };
+            let Some(batch) = state.machine.dispatch(self.pace.judge) else { break };
+            self.record(|trace| trace.dispatched(&batch));
             state.judging += 1;
             jobs.spawn(move |jobs| {
                 let _guard = StopOnPanic(self);
@@ -109,6 +136,7 @@ impl Driver<'_> {
                 }
                 let mut state = self.state.lock();
                 state.judging -= 1;
+                self.record(|trace| trace.finished(&batch));
                 state.machine.finish(batch);
                 self.hand_out(&mut state, jobs);
             });
@@ -138,6 +166,12 @@ impl Driver<'_> {
         state.failure.take().map_or(Ok(()), Err)
     }
 
+    fn record(&self, event: impl FnOnce(&Trace)) {
+        if let Some(trace) = self.trace {
+            event(trace);
+        }
+    }
+
     fn stop(&self, failure: Option<StoreError>) {
         let mut state = self.state.lock();
         state.is_stopped = true;
@@ -158,9 +192,12 @@ impl Drop for StopOnPanic<'_> {
     }
 }
 
-fn next_batch(received: &mut impl Iterator<Item = Received>) -> Option<Vec<Received>> {
+fn next_batch(
+    received: &mut impl Iterator<Item = Received>,
+    limit: usize,
+) -> Option<Vec<Received>> {
     let (mut batch, mut transactions, mut bytes) = (Vec::new(), 0, 0);
-    while transactions < PREPARE_TRANSACTIONS && bytes < PREPARE_BYTES {
+    while transactions < limit && bytes < PREPARE_BYTES {
         let Some(next) = received.next() else { break };
         transactions += next.block.parts().envelopes.len().max(1);
         bytes += next.block.size_bytes();

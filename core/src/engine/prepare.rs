@@ -87,8 +87,8 @@ impl PreparedBlock {
     fn settle_config(&mut self, outcome: Option<Reconfiguration>) {
         let mut refusal = None;
         match outcome {
-            Some(Reconfiguration { error, is_applied }) => {
-                self.reconfigures = is_applied;
+            Some(Reconfiguration { error, applied }) => {
+                self.reconfigures = applied.is_some();
                 match error {
                     Some(e) if e.cannot_judge() => self.unknown_config = Some(e.to_string()),
                     error => refusal = error.map(|error| (0, error.to_string())),

@@ -13,15 +13,16 @@ use super::dirty::DirtyState;
 use super::footprint::{footprints, repeated_ids};
 use super::intake::Received;
 use super::prepare::{PreparedBlock, prepare};
+use super::trace::{self, Event, Look, Moment, Witness};
 use super::{Commit, JudgedBlock, Tools};
 use crate::ledger::{Entry, KeyRange, KeyRef, Update, Version};
 use crate::protocol::{Batch, Footprints};
-use crate::rules::{Decision, KeyName, Verdict, View};
+use crate::rules::{Decision, Endorsed, KeyName, Verdict, View};
 use crate::store::{BlockContents, StoreError};
 
 pub(super) struct Workbench<'a> {
     tools: Tools<'a>,
-    dirty: DirtyState,
+    pub(super) dirty: DirtyState,
     blocks: Mutex<BTreeMap<u64, Arc<OpenBlock>>>,
 }
 
@@ -46,9 +47,12 @@ impl<'a> Workbench<'a> {
     pub fn prepare(&self, received: Vec<Received>) -> Vec<(u64, Footprints)> {
         let blocks = prepare(received, self.tools.crypto).into_iter().map(|prepared| {
             let (number, transactions) = (prepared.number(), prepared.judged_transactions());
-            for (index, tx) in (0..).zip(transactions) {
-                tx.id.iter().for_each(|id| self.dirty.use_id(id, Version::new(number, index)));
-            }
+            let use_ids = || {
+                for (index, tx) in (0..).zip(transactions) {
+                    tx.id.iter().for_each(|id| self.dirty.use_id(id, Version::new(number, index)));
+                }
+            };
+            trace::step(self.tools.trace, || trace::prepared(&prepared), use_ids);
             let is_repeated = repeated_ids(transactions);
             let footprints = footprints(&prepared, &is_repeated);
             let block = OpenBlock {
@@ -78,8 +82,17 @@ impl<'a> Workbench<'a> {
             let block = self.blocks.lock()[&of_one_block[0].block].clone();
             let Some(mut judge) = block.prepared.judge(self.tools.plugins) else { continue };
             for &position in of_one_block {
-                let view = DirtyView { position, block: &block, dirty: &self.dirty, store };
-                self.publish(&block, position, judge.decide(&view));
+                let witness = Witness::new(self.tools.trace, position);
+                let (block, dirty) = (&*block, &self.dirty);
+                let view = DirtyView { position, block, dirty, store, witness };
+                let decision = judge.decide(&view);
+                match self.tools.trace {
+                    None => self.publish(block, position, decision),
+                    Some(trace) => {
+                        let event = view.describe(&decision);
+                        trace.step(event, || self.publish(block, position, decision));
+                    }
+                }
             }
         }
     }
@@ -116,9 +129,15 @@ impl<'a> Workbench<'a> {
         let (prepared, contents) = (&block.prepared, block.contents.lock().take());
         let flow = commit(JudgedBlock { prepared, verdicts, updates: &updates, contents })?;
 
-        updates.iter().for_each(|update| self.dirty.evict(&update.key, number));
-        let ids = prepared.judged_transactions().iter().filter_map(|tx| tx.id.as_deref());
-        ids.for_each(|id| self.dirty.evict_id(id));
+        let evict = || {
+            updates.iter().for_each(|update| self.dirty.evict(&update.key, number));
+            let ids = prepared.judged_transactions().iter().filter_map(|tx| tx.id.as_deref());
+            ids.for_each(|id| self.dirty.evict_id(id));
+        };
+        // A block that ends the run may not be in the store, and workers are still reading.
+        if flow.is_continue() {
+            trace::step(self.tools.trace, || Event::Evict { block: number }, evict);
+        }
         Ok(flow)
     }
 }
@@ -130,6 +149,21 @@ struct DirtyView<'a> {
     block: &'a OpenBlock,
     dirty: &'a DirtyState,
     store: &'a dyn Committed,
+    witness: Witness<'a>,
+}
+
+impl DirtyView<'_> {
+    fn entry(&self, moment: Moment, key: KeyRef, before: Version) -> Option<Entry> {
+        let tell = |saw: &_| Look::key(moment, key, saw);
+        let in_flight = self.witness.in_dirty(|| self.dirty.get(key, before), tell);
+        in_flight.or_else(|| self.witness.in_store(self.store.latest(key), tell))
+    }
+
+    fn describe(self, decision: &Decision) -> Event<'static> {
+        let endorsements = self.witness.into_endorsements();
+        let unseen = Self { witness: Witness::new(None, self.position), ..self };
+        trace::decision(&unseen.block.prepared, &unseen, decision, endorsements)
+    }
 }
 
 impl View for DirtyView<'_> {
@@ -138,22 +172,29 @@ impl View for DirtyView<'_> {
     }
 
     fn latest(&self, key: KeyRef) -> Option<Entry> {
-        self.dirty.get(key, self.position).or_else(|| self.store.latest(key))
+        self.entry(Moment::Latest, key, self.position)
     }
 
     fn prior(&self, key: KeyRef) -> Option<Entry> {
-        let block_start = Version::new(self.position.block, 0);
-        self.dirty.get(key, block_start).or_else(|| self.store.latest(key))
+        self.entry(Moment::Prior, key, Version::new(self.position.block, 0))
     }
 
     fn scan(&self, range: KeyRange) -> Vec<(KeyName, Version)> {
-        let dirty = self.dirty.scan(range, self.position);
-        overlay(self.store.scan(range), dirty, self.position.block)
+        let scan = || self.dirty.scan(range, self.position);
+        let dirty = self.witness.in_dirty(scan, |saw| Look::scan(range, saw, &[]));
+        let tell = |saw: &Vec<_>| Look::scan(range, saw, &dirty);
+        let stored = self.witness.in_store(self.store.scan(range), tell);
+        overlay(stored, dirty, self.position.block)
     }
 
     fn first_use(&self, id: &str) -> Option<Version> {
-        let in_flight = self.dirty.first_use(id).filter(|first| first.block < self.position.block);
-        self.store.first_use(id).or(in_flight)
+        let earlier = || self.dirty.first_use(id).filter(|first| first.block < self.position.block);
+        let tell = |saw: &_| Look::id(id, saw);
+        match self.witness.in_dirty(earlier, tell) {
+            None => self.witness.in_store(self.store.first_use(id), tell),
+            // The id is used, and the store can only name a still earlier use as evidence.
+            in_flight => self.store.first_use(id).or(in_flight),
+        }
     }
 
     fn id_holder(&self, id: &str) -> Option<Version> {
@@ -164,5 +205,9 @@ impl View for DirtyView<'_> {
     fn policy_setter(&self, key: KeyRef) -> Option<Version> {
         let has_any = self.block.has_blocked_keys.load(Ordering::Acquire);
         has_any.then(|| self.block.claims.lock().policy_setter(key, self.position))?
+    }
+
+    fn note_endorsement(&self, namespace: &str, result: &Endorsed) {
+        self.witness.endorsed(namespace, result);
     }
 }

@@ -2,6 +2,8 @@
 
 mod footprint;
 mod graph;
+#[cfg(test)]
+mod model_walks;
 mod pipeline;
 mod range_index;
 

@@ -11,7 +11,7 @@ use crate::ledger::proto::{
     ChaincodeData, CollectionPackage, Message, SignaturePolicy, StateData, StateMetadata,
     StateValue, ValidationInfo,
 };
-use crate::ledger::{KeyRef, Version};
+use crate::ledger::{Key, KeyRef, Version};
 
 pub(crate) const LIFECYCLE: &str = "_lifecycle";
 pub(crate) const LSCC: &str = "lscc";
@@ -79,6 +79,21 @@ pub(crate) fn defined_by(key: KeyRef<'_>) -> Option<&str> {
     }
     let field_owner = || Some(name.strip_prefix(FIELDS_PREFIX)?.rsplit_once('/')?.0);
     name.strip_prefix(METADATA_PREFIX).or_else(field_owner)
+}
+
+/// Every key that [`Definition::read`] may read for the chaincode.
+pub(crate) fn definition_keys(chaincode: &str) -> Vec<Key> {
+    if chaincode == LIFECYCLE {
+        return Vec::new();
+    }
+    let keys = [
+        (LIFECYCLE, format!("{METADATA_PREFIX}{chaincode}")),
+        (LIFECYCLE, format!("{FIELDS_PREFIX}{chaincode}/ValidationInfo")),
+        (LIFECYCLE, format!("{FIELDS_PREFIX}{chaincode}/Collections")),
+        (LSCC, chaincode.to_owned()),
+        (LSCC, format!("{chaincode}{LSCC_COLLECTIONS_SUFFIX}")),
+    ];
+    keys.iter().map(|(namespace, name)| KeyRef::public(namespace, name).to_key()).collect()
 }
 
 impl Definition {

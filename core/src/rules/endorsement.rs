@@ -13,7 +13,7 @@ pub(crate) const KEY_POLICY_ENTRY: &str = "VALIDATION_PARAMETER";
 const IMPLICIT_COLLECTION_PREFIX: &str = "_implicit_org_";
 
 /// A namespace that is not refused is endorsed, unless a doubt remains.
-pub(super) type Endorsed = Result<Option<Doubt>, Box<Reason>>;
+pub(crate) type Endorsed = Result<Option<Doubt>, Box<Reason>>;
 
 /// The standard validation logic, for one namespace of one transaction.
 pub(super) struct EndorsementCheck<'a> {

@@ -146,7 +146,9 @@ impl<'a> Judge<'a> {
             credentials.endorsements.iter().map(Signature::signer).collect();
         let (mut undefined, mut refused, mut doubt) = (None, None, None);
         for (namespace, set) in tx.endorsed_namespaces() {
-            match self.check_namespace((namespace, set), tx, &signers, view) {
+            let result = self.check_namespace((namespace, set), tx, &signers, view);
+            view.note_endorsement(namespace, &result);
+            match result {
                 Err(reason) if reason.code() == Code::INVALID_CHAINCODE => {
                     undefined.get_or_insert(reason);
                 }

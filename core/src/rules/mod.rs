@@ -27,13 +27,13 @@ pub(crate) use couchdb::unstorable_write;
 pub(crate) use credentials::{Credentials, check_credentials};
 pub(crate) use definition::{
     FIELDS_PREFIX, LIFECYCLE, LSCC, LSCC_COLLECTIONS_SUFFIX, METADATA_PREFIX, STANDARD_PLUGIN,
-    defined_by, field_bytes,
+    defined_by, definition_keys, field_bytes,
 };
-pub(crate) use endorsement::KEY_POLICY_ENTRY;
+pub(crate) use endorsement::{Endorsed, KEY_POLICY_ENTRY};
 pub(crate) use hearing::Decision;
 pub(crate) use judge::Judge;
 pub use plugin::{PluginCall, Plugins, ValidationPlugin};
-pub(crate) use range::summarise;
+pub(crate) use range::{phantom, summarise};
 pub(crate) use reason::{Found, Reason};
 pub(crate) use verdict::{Caveat, Doubt, Verdict};
 pub(crate) use view::{KeyName, View};

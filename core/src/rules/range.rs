@@ -8,7 +8,7 @@ use super::{Found, KeyName, Reason, View};
 use crate::ledger::proto::{MerkleSummary, Message, QueryReads, RangeResults, Read};
 use crate::ledger::{Hash, KeyRef, RangeRead, Version};
 
-pub(super) fn phantom(range: RangeRead, view: &impl View) -> Option<Reason> {
+pub(crate) fn phantom(range: RangeRead, view: &impl View) -> Option<Reason> {
     let mut results = view.scan(range.keys);
     results.extend(
         range.last_key.and_then(|key| Some((key.name.into(), view.latest_live(key)?.version))),

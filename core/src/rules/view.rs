@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::Endorsed;
 use crate::ledger::{Entry, KeyRange, KeyRef, Version};
 
 pub(crate) type KeyName = SmallVec<[u8; 32]>;
@@ -30,6 +31,9 @@ pub(crate) trait View {
 
     /// The first endorsed metadata write to the key, earlier in this block.
     fn policy_setter(&self, key: KeyRef) -> Option<Version>;
+
+    /// Hears how a namespace fared, which a trace passes on to the model.
+    fn note_endorsement(&self, _namespace: &str, _result: &Endorsed) {}
 
     fn latest_live(&self, key: KeyRef) -> Option<Entry> {
         self.latest(key).filter(|entry| entry.is_live_in(self.position().block))

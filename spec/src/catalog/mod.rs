@@ -58,6 +58,8 @@ pub(crate) enum Method {
     Types,
     /// Apalache checks every run of at most this many steps.
     Bounded { steps: u32 },
+    /// Apalache checks the states after one step, and not the initial ones.
+    Step,
 }
 
 impl Check {
@@ -76,6 +78,11 @@ impl Check {
     ) -> Self {
         let method = Method::Bounded { steps };
         Check { method, tier: Tier::Apalache, ..Check::tlc(name, module, bounds) }
+    }
+
+    /// Apalache on one step from an `INIT` that already satisfies the invariant.
+    const fn step(name: &'static str, module: &'static str, bounds: &'static str) -> Self {
+        Check { method: Method::Step, ..Check::apalache(name, module, bounds, 1) }
     }
 
     /// Apalache's type checker on `module` and all that it uses. It needs no configuration.

@@ -9,9 +9,8 @@ const fn fault(name: &'static str, bounds: &'static str) -> Check {
     model(name, bounds).violates("CodesAreSerial")
 }
 
-const fn induction(name: &'static str, steps: u32) -> Check {
-    Check::apalache(name, "PipelineInduction", "any 3 txs, 2 blocks, 2 keys", steps)
-}
+const INDUCTION: &str = "PipelineInduction";
+const ANY: &str = "any 3 txs, 2 blocks, 2 keys";
 
 // "Eager" checks cover many ledgers with fewer interleavings: see `Eager` in MCPipeline.tla.
 pub(super) const CHECKS: &[Check] = &[
@@ -56,8 +55,8 @@ pub(super) const CHECKS: &[Check] = &[
     model("Pipeline/large-ids", "3 txs, 3 blocks, crashes").large(),
     model("Pipeline/large-liveness", "3 txs, 2 blocks, crashes").large(),
     Check::types("Pipeline/types", "MCPipeline"),
-    induction("Pipeline/induction-start", 0),
-    induction("Pipeline/induction-step", 1),
-    induction("Pipeline/induction-suffices", 0),
-    induction("Pipeline/induction-evict-by-key", 1).violates("NoVersionIsLost"),
+    Check::apalache("Pipeline/induction-start", INDUCTION, ANY, 0),
+    Check::step("Pipeline/induction-step", INDUCTION, ANY),
+    Check::apalache("Pipeline/induction-suffices", INDUCTION, ANY, 0),
+    Check::step("Pipeline/induction-evict-by-key", INDUCTION, ANY).violates("NoVersionIsLost"),
 ];

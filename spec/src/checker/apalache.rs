@@ -13,6 +13,7 @@ use crate::{Check, Error};
 const VIOLATION_EXIT: i32 = 12;
 /// Where, in the scratch folder, Apalache leaves its counter-example.
 const RUN_FOLDER: &str = "run";
+const AFTER_THE_STEP: &str = "--tuning-options=search.invariantFilter=1->.*";
 
 /// The Apalache model checker, run through its launcher `apalache-mc`.
 #[derive(Debug, Clone)]
@@ -45,15 +46,19 @@ impl Apalache {
     pub fn check(&self, check: &Check) -> Result<Report, Error> {
         let started = Instant::now();
         let scratch = Scratch::new()?;
-        let mut arguments = match check.method {
-            Method::Types => vec!["typecheck".to_owned()],
-            Method::Bounded { steps } => vec![
+        let of_length = |steps: u32| {
+            vec![
                 "check".to_owned(),
                 format!("--config={}", check.config_path()),
                 format!("--length={steps}"),
                 format!("--run-dir={RUN_FOLDER}"),
                 "--no-deadlock".to_owned(),
-            ],
+            ]
+        };
+        let mut arguments = match check.method {
+            Method::Types => vec!["typecheck".to_owned()],
+            Method::Bounded { steps } => of_length(steps),
+            Method::Step => [of_length(1), vec![AFTER_THE_STEP.to_owned()]].concat(),
             Method::Explore => {
                 let (subject, output) = (check.name().to_owned(), "it is a check for TLC".into());
                 return Err(Error::NoAnswer { checker: "Apalache", subject, output });

@@ -92,6 +92,7 @@ pub(super) struct Transaction {
     pub id: Option<String>,
     pub envelope: Code,
     pub structure: Code,
+    pub write_set: Code,
     pub parts: Vec<Part>,
 }
 

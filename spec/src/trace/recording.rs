@@ -1,6 +1,6 @@
 //! Writes a window of a trace as the module `Recording`. It translates, and judges nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::baseline::Baseline;
 use super::event::{
@@ -119,9 +119,9 @@ impl<'a> Recording<'a> {
         decision: Option<&'a Decide>,
     ) -> String {
         let id = tx.id.as_deref().map_or(0, |id| self.numbering.ids.of(id));
-        let assumed = |code| decision.filter(|d| d.assumed && d.code.0 == code).map(|_| code);
-        let envelope = assumed("BAD_CREATOR_SIGNATURE").unwrap_or(&tx.envelope.0);
-        let write_set = assumed("INVALID_WRITESET").unwrap_or("VALID");
+        // A creator that cannot be checked offline is judged by the recorded flag.
+        let assumed = decision.filter(|d| d.assumed && d.code.0 == "BAD_CREATOR_SIGNATURE");
+        let (envelope, write_set) = (&assumed.map_or(&tx.envelope, |d| &d.code).0, &tx.write_set.0);
         let mut summaries = decision.into_iter().flat_map(|decision| &decision.summaries);
         let parts = tx.parts.iter().map(|part| self.part(block, part, decision, &mut summaries));
         let parts = parts.collect::<Vec<_>>().join(", ");
@@ -143,7 +143,7 @@ impl<'a> Recording<'a> {
         let ranges = set(part.ranges.iter().map(|range| {
             let keys = self.numbering.keys_in(&range.span);
             let found = range.found.as_ref().or_else(|| summaries.next()?.as_ref());
-            let found = found.map_or(NEVER_FOUND.to_owned(), |found| self.reads(found));
+            let found = found.map_or(NEVER_FOUND.to_owned(), |found| self.found(found));
             format!("Range({}, {}, {found})", keys.start, keys.end - 1)
         }));
         let writes = set(part.writes.iter().map(|write| {
@@ -182,7 +182,7 @@ impl<'a> Recording<'a> {
             }
             Event::ReadDirty { tx, looks } | Event::ReadStore { tx, looks } => {
                 let reader = matches!(event, Event::ReadStore { .. }).then_some(*tx);
-                let looks = set(looks.iter().flat_map(|look| self.looks(look, reader)));
+                let looks = self.looks(looks, reader);
                 format!("tx |-> {}, looks |-> {looks}", self.position(*tx)?)
             }
             Event::Decide(Decide { tx, code, updates, blocked, holds_id, .. }) => {
@@ -208,28 +208,42 @@ impl<'a> Recording<'a> {
     }
 
     /// A scan is a look at each key that it covers. `store_reader` is given for the store.
-    fn looks(&mut self, look: &'a Look, store_reader: Option<Position>) -> Vec<String> {
-        match look {
-            Look::Prior { key, saw } => vec![self.look("prior", key, saw.as_ref(), store_reader)],
-            Look::Latest { key, saw } => vec![self.look("latest", key, saw.as_ref(), store_reader)],
-            Look::Id { id, saw } => {
-                let answer = match store_reader {
-                    Some(_) => truth(saw.is_some()).to_owned(),
-                    None => self.version(*saw).to_string(),
-                };
-                vec![format!(r#"<<"id", {}, {answer}>>"#, self.numbering.ids.of(id))]
+    fn looks(&mut self, looks: &'a [Look], store_reader: Option<Position>) -> String {
+        let (mut points, mut scanned) = (Vec::new(), BTreeSet::new());
+        for look in looks {
+            match look {
+                Look::Prior { key, saw } => {
+                    points.push(self.look("prior", key, saw.as_ref(), store_reader));
+                }
+                Look::Latest { key, saw } => {
+                    points.push(self.look("latest", key, saw.as_ref(), store_reader));
+                }
+                Look::Id { id, saw } => {
+                    let answer = match store_reader {
+                        Some(_) => truth(saw.is_some()).to_owned(),
+                        None => self.version(*saw).to_string(),
+                    };
+                    points.push(format!(r#"<<"id", {}, {answer}>>"#, self.numbering.ids.of(id)));
+                }
+                Look::Scan { span, saw, hidden } => {
+                    let mut versions: BTreeMap<_, _> =
+                        self.numbering.keys_in(span).map(|key| (key, 0)).collect();
+                    for (key, entry) in saw {
+                        if store_reader.is_none_or(|reader| entry.is_live_in(reader.0)) {
+                            let version = self.version(Some(entry.version));
+                            versions.insert(self.numbering.keys.of(key), version);
+                        }
+                    }
+                    for key in hidden {
+                        self.numbering.keys.known(key).and_then(|key| versions.remove(&key));
+                    }
+                    scanned.extend(versions);
+                }
             }
-            Look::Scan { span, saw, hidden } => {
-                let covered = self.numbering.keys_in(span);
-                let covered = &self.numbering.keys.things()[covered.start - 1..covered.end - 1];
-                let mut answers: BTreeMap<_, _> = covered.iter().map(|&key| (key, None)).collect();
-                answers.extend(saw.iter().map(|(key, entry)| (key, Some(entry))));
-                hidden.iter().for_each(|key| _ = answers.remove(key));
-                answers
-                    .into_iter()
-                    .map(|(key, saw)| self.look("latest", key, saw, store_reader))
-                    .collect()
-            }
+        }
+        match scanned.is_empty() {
+            true => set(points),
+            false => format!("{} \\cup Scanned({})", set(points), stretches(scanned)),
         }
     }
 
@@ -297,6 +311,11 @@ impl<'a> Recording<'a> {
         set(keys.into_iter().map(|key| self.numbering.keys.of(key).to_string()))
     }
 
+    fn found(&mut self, reads: &'a [Read]) -> String {
+        let reads = reads.iter().map(|(key, at)| (self.numbering.keys.of(key), self.version(*at)));
+        format!("Found({})", stretches(reads.collect()))
+    }
+
     fn reads(&mut self, reads: &'a [Read]) -> String {
         set(reads.iter().map(|(key, version)| {
             format!("Read({}, {})", self.numbering.keys.of(key), self.version(*version))
@@ -306,6 +325,13 @@ impl<'a> Recording<'a> {
 
 fn set(members: impl IntoIterator<Item = String>) -> String {
     format!("{{{}}}", members.into_iter().collect::<Vec<_>>().join(", "))
+}
+
+/// Keys with their versions, as stretches of neighbours that share one.
+fn stretches(versions: BTreeSet<(usize, usize)>) -> String {
+    let versions = Vec::from_iter(versions);
+    let stretches = versions.chunk_by(|a, b| a.0 + 1 == b.0 && a.1 == b.1);
+    set(stretches.map(|s| format!("<<{}, {}, {}>>", s[0].0, s[s.len() - 1].0, s[0].1)))
 }
 
 fn truth(value: bool) -> &'static str {

@@ -35,6 +35,7 @@ pub fn with_tools<T>(work: impl FnOnce(Tools) -> T) -> T {
         store,
         workers: &WORKERS,
         window_bytes: 1 << 24,
+        trace: None,
     })
 }
 
