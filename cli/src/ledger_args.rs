@@ -5,7 +5,7 @@ use std::slice;
 
 use clap::Args;
 use fabreplay_core::query::Ledger;
-use fabreplay_core::{Error, Options, Pin};
+use fabreplay_core::{Options, Pin};
 
 use crate::exit::Failure;
 use crate::output;
@@ -63,11 +63,7 @@ impl LedgerFlags {
     }
 
     /// Runs `open` behind a progress bar, and leaves any warning to the caller.
-    pub fn open_by(
-        &self,
-        through: Option<u64>,
-        open: impl FnOnce(&Options) -> Result<Ledger, Error>,
-    ) -> Result<Ledger, Failure> {
+    pub fn open_by<T>(&self, through: Option<u64>, open: impl FnOnce(&Options) -> T) -> T {
         let mut options = Options::default();
         options.channel.clone_from(&self.channel);
         options.through = through;
@@ -77,6 +73,6 @@ impl LedgerFlags {
         for name in &self.standard_plugin {
             options.plugins = options.plugins.with_standard(name);
         }
-        Ok(output::with_progress(&options.progress, || open(&options)).0?)
+        output::with_progress(&options.progress, || open(&options)).0
     }
 }

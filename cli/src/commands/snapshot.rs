@@ -158,8 +158,19 @@ impl JudgeFlags {
             self.ledger
                 .open_by(None, |options| snapshot::open_ledger(&snapshots[0], paths, options))
         };
-        let ledger = self.against.as_ref().map(open).transpose()?;
-        let report = judge(&snapshots, ledger.as_ref())?;
+        let (ledger, unusable) = match self.against.as_ref().map(open).transpose() {
+            Err(error @ Error::NoJudgedBlock { has_findings, .. }) => (
+                None,
+                Some((format!("nothing was held against the ledger: {error}"), has_findings)),
+            ),
+            other => (other?, None),
+        };
+        let mut report = judge(&snapshots, ledger.as_ref())?;
+        match unusable {
+            Some((why, true)) => report.findings.push(why),
+            Some((why, false)) => report.unchecked.push(why),
+            None => {}
+        }
         let ledger = ledger.as_ref().map(Ledger::report);
         self.print(Judgement { snapshots: &snapshots, ledger, report: &report })
     }

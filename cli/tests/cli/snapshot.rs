@@ -1,5 +1,6 @@
 use std::fs;
 use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -41,6 +42,26 @@ fn an_export_is_the_peers_snapshot_and_is_never_written_twice() {
     assert!(text_of(&mut export(CODES, "14", &out), 2).contains("nothing is ever overwritten"));
     let text = text_of(fabreplay(&["snapshot", "verify"]).arg(&out), 0);
     assert!(text.contains(SNAPSHOT_HASH) && text.contains("only that the snapshot is consistent"));
+}
+
+#[test]
+fn an_empty_folder_stays_private_and_the_current_one_is_refused() {
+    let (out, ledger) = (TempDir::new().unwrap(), checkout().join(CODES));
+    let export = |out| export(ledger.to_str().unwrap(), "3", out);
+    assert!(text_of(export(".".as_ref()).current_dir(&out), 2).contains("a new folder inside it"));
+    fs::set_permissions(&out, PermissionsExt::from_mode(0o700)).unwrap();
+    text_of(&mut export(out.path()), 0);
+    assert_eq!(fs::metadata(&out).unwrap().permissions().mode() & 0o777, 0o700);
+}
+
+#[test]
+fn a_joined_peer_vouches_for_a_later_snapshot_only_with_its_first() {
+    let later = "fixtures/codes-v2/snapshots/79";
+    let verify = || fabreplay(&["snapshot", "verify", later, "--against", JOINED]);
+    assert!(text_of(&mut verify(), 3).contains("--from-snapshot"));
+    for (pin, status) in [(SNAPSHOT_HASH, 0), (&"0".repeat(64), 1)] {
+        text_of(verify().args(["--from-snapshot", SNAPSHOT, "--expect-snapshot", pin]), status);
+    }
 }
 
 #[test]

@@ -45,7 +45,7 @@ pub enum Error {
     #[error("{path:?} is a store, which cannot be read together with other paths")]
     StoreAmongSources { path: PathBuf },
     #[error("{path:?} has no judged block{}", reason.as_ref().map_or(String::new(), |r| format!(": {r}")))]
-    NoJudgedBlock { path: PathBuf, reason: Option<String> },
+    NoJudgedBlock { path: PathBuf, reason: Option<String>, has_findings: bool },
     #[error("channel {channel:?} has no block {wanted}: its blocks go from {first} to {last}")]
     NoSuchBlock { channel: String, wanted: u64, first: u64, last: u64 },
 }

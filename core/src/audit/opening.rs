@@ -34,7 +34,10 @@ pub(crate) fn open_store(
     let store = ReadOnlyStore::open(path)?;
     let found = store.channel_names();
     let channel = match (&options.channel, &found[..]) {
-        (_, []) => return Err(Error::NoJudgedBlock { path: path.to_owned(), reason: None }),
+        (_, []) => {
+            let path = path.to_owned();
+            return Err(Error::NoJudgedBlock { path, reason: None, has_findings: false });
+        }
         (Some(wanted), _) if found.contains(wanted) => wanted.clone(),
         (Some(wanted), _) => return Err(Error::NoSuchChannel { wanted: wanted.clone(), found }),
         (None, [only]) => only.clone(),

@@ -29,9 +29,10 @@ impl Ledger {
             None => open_source(paths, options)?,
         };
         let (Some(first), Some(tip)) = (store.first_block()?, store.tip()) else {
+            let has_findings = !report.findings.is_empty();
             let findings = report.findings.into_iter().map(|finding| finding.message);
             let reason = findings.chain(report.unchecked).chain(report.warnings).next();
-            return Err(Error::NoJudgedBlock { path: report.path, reason });
+            return Err(Error::NoJudgedBlock { path: report.path, reason, has_findings });
         };
         Ok(Self { store, report, blocks: first..=tip.number, memory_bytes: options.memory_bytes })
     }

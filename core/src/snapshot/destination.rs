@@ -2,9 +2,10 @@
 
 use std::fs::{self, File};
 use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 
-use tempfile::TempDir;
+use tempfile::{Builder, TempDir};
 
 use crate::snapshot_format::SnapshotError;
 
@@ -28,7 +29,19 @@ impl Destination {
             }
             Ok(_) => return Err(SnapshotError::Occupied { path: path.to_owned() }),
         };
-        Ok(Self { given: path.to_owned(), target: target.map_err(failed)? })
+        let destination = Self { given: path.to_owned(), target: target.map_err(failed)? };
+        match destination.can_be_replaced() {
+            true => Ok(destination),
+            false => Err(SnapshotError::Irreplaceable { path: destination.given }),
+        }
+    }
+
+    /// A rename over the current folder would work, and leave the user's shell in a deleted one.
+    fn can_be_replaced(&self) -> bool {
+        let place = |path: &Path| fs::metadata(path).ok().map(|found| (found.dev(), found.ino()));
+        place(&self.target).is_none_or(|own| {
+            Some(own) != place(".".as_ref()) && place(self.parent()).is_none_or(|p| p.0 == own.0)
+        })
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -39,10 +52,15 @@ impl Destination {
         self.target.parent().unwrap_or(&self.target)
     }
 
-    /// A hidden folder beside the destination, which goes when it is dropped.
+    /// A hidden folder beside the destination, which goes when it is dropped. It is as private as
+    /// the empty folder that it is to replace.
     pub(super) fn stage(&self) -> Result<TempDir, SnapshotError> {
+        let mut staged = Builder::new();
+        if let Ok(existing) = fs::metadata(&self.target) {
+            staged.permissions(existing.permissions());
+        }
         fs::create_dir_all(self.parent())
-            .and_then(|()| TempDir::with_prefix_in(".fabreplay-partial-", self.parent()))
+            .and_then(|()| staged.prefix(".fabreplay-partial-").tempdir_in(self.parent()))
             .map_err(SnapshotError::io("create a folder in", self.parent()))
     }
 

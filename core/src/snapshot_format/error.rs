@@ -16,6 +16,8 @@ pub enum SnapshotError {
     Damaged { path: PathBuf, problem: String },
     #[error("{path:?} exists already, and is not an empty folder")]
     Occupied { path: PathBuf },
+    #[error("{path:?} is a mount point or the current folder, so it cannot be filled in one step")]
+    Irreplaceable { path: PathBuf },
     #[error("the snapshots cannot be compared: one has {what} {first} and the other {second}")]
     Incomparable { what: &'static str, first: String, second: String },
     #[error("the snapshot is of channel {found:?}, and not of {wanted:?}")]
@@ -50,6 +52,7 @@ impl SnapshotError {
             Self::Io { .. } => "name a new folder, in one that you may write to and that has room",
             Self::Damaged { .. } => "copy the snapshot again, byte for byte",
             Self::Occupied { .. } => "name a new folder: nothing is ever overwritten",
+            Self::Irreplaceable { .. } => "name a new folder inside it",
             Self::Incomparable { .. } => "`snapshot verify --against` checks each by itself",
             Self::OtherChannel { .. } => "leave the channel out: the snapshot names it",
             Self::OtherStart { .. } => "leave the snapshot out to go on, or use a new store",

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use compact_str::CompactString;
 
@@ -146,10 +146,10 @@ struct Input {
 }
 
 impl Input {
-    fn open(path: &PathBuf) -> Result<Option<Self>> {
+    fn open(path: &Path) -> Result<Option<Self>> {
         let Some(file) = open_file(path)? else { return Ok(None) };
         let file = BufReader::with_capacity(BUFFER_BYTES, file);
-        let mut input = Self { path: path.clone(), file, offset: 0 };
+        let mut input = Self { path: path.to_owned(), file, offset: 0 };
         match input.byte()? {
             Some(FORMAT) => Ok(Some(input)),
             _ => Err(input.damaged("it does not start as a snapshot's files do")),
