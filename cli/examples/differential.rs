@@ -4,11 +4,11 @@
 
 use std::collections::BTreeMap;
 use std::error::Error;
-use std::fs;
-use std::io::{self, Write, stdout};
+use std::io::{Write, stdout};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Output as Finished};
+use std::{fs, io};
 
 use clap::Parser;
 use fabreplay_core::workload::{Excerpt, Output, Recording, Settings, Workload, generate};
@@ -92,12 +92,15 @@ struct Difference {
     /// No later block is needed to show it.
     block: u64,
     description: String,
+    /// We gave no answer, which is another kind of difference than a wrong one.
+    gave_up: bool,
 }
 
 impl Trial {
     /// `None` also when the peer gave no answer to differ from.
     fn difference(&self) -> Option<Difference> {
-        let anywhere = |description| Some(Difference { block: u64::MAX, description });
+        let gave_up = self.ours.is_err();
+        let anywhere = |description| Some(Difference { block: u64::MAX, description, gave_up });
         let (peer, ours) = match (self.peer.as_ref().ok()?, &self.ours) {
             (peer, Ok(ours)) => (peer, ours),
             (_, Err(message)) => return anywhere(format!("fabreplay gave up: {message}")),
@@ -105,7 +108,11 @@ impl Trial {
         let unequal = peer.codes.iter().zip(&ours.codes).find(|(peer, ours)| peer != ours);
         if let Some(([block, tx, theirs], [.., own])) = unequal {
             let description = format!("{block}:{tx} is {theirs} for the peer and {own} for us");
-            return Some(Difference { block: block.parse().unwrap_or(u64::MAX), description });
+            return Some(Difference {
+                block: block.parse().unwrap_or(u64::MAX),
+                description,
+                gave_up,
+            });
         }
         let end =
             |side: &Verdicts| format!("{} codes, hash {}", side.codes.len(), side.commit_hash);
@@ -120,12 +127,21 @@ impl Campaign {
         for seed in self.seeds.clone() {
             for &workload in &self.workloads {
                 let settings = shape(workload, seed, self.transactions);
+                let mut generated = 0;
                 let trial = self.trial(|folder| {
-                    Ok(generate(&settings, Output::Folder(folder), |_| {}).map(drop)?)
+                    let summary = generate(&settings, Output::Folder(folder), |_| {})?;
+                    generated = summary.codes.values().sum::<u64>() as usize;
+                    Ok(())
                 })?;
                 streams += 1;
                 write!(stdout(), "{workload} seed {seed}: ")?;
                 match (trial.difference(), trial.peer) {
+                    (None, Ok(peer))
+                        if peer.codes.len() != generated || peer.commit_hash.len() != 64 =>
+                    {
+                        let kept = trial.folder.keep();
+                        writeln!(stdout(), "both sides stopped early\n  see {}", kept.display())?;
+                    }
                     (None, Ok(peer)) => {
                         writeln!(
                             stdout(),
@@ -138,7 +154,17 @@ impl Campaign {
                             .for_each(|[.., code]| *codes.entry(code).or_default() += 1);
                         continue;
                     }
-                    (Some(difference), _) => self.cut_down(&settings, &difference)?,
+                    (Some(difference), _) => {
+                        writeln!(
+                            stdout(),
+                            "{}\n  see {}",
+                            difference.description,
+                            trial.folder.keep().display()
+                        )?;
+                        if let Err(error) = self.cut_down(&settings, &difference) {
+                            writeln!(stdout(), "  it could not be cut down: {error}")?;
+                        }
+                    }
                     (None, Err(message)) => {
                         writeln!(stdout(), "{message}\n  see {}", trial.folder.keep().display())?;
                     }
@@ -153,7 +179,7 @@ impl Campaign {
             streams - failures,
             codes.len()
         )?;
-        for (code, count) in codes {
+        for (code, count) in &codes {
             writeln!(stdout(), "{count:>9} {code}")?;
         }
         Ok(failures == 0)
@@ -161,15 +187,18 @@ impl Campaign {
 
     /// Keeps the peer's ledger of the fewest transactions on which the two sides still differ.
     fn cut_down(&self, settings: &Settings, difference: &Difference) -> Result<()> {
-        writeln!(stdout(), "{}; cutting it down", difference.description)?;
         let try_out = |excerpt: &Excerpt| self.trial(|folder| Ok(excerpt.write(folder)?));
         let recording = Recording::new(settings)?;
-        let still_differs = |excerpt: &Excerpt| try_out(excerpt).map(|t| t.difference().is_some());
+        let still_differs = |excerpt: &Excerpt| {
+            let found = try_out(excerpt)?.difference();
+            Ok::<_, Box<dyn Error>>(found.is_some_and(|found| found.gave_up == difference.gave_up))
+        };
         let excerpt = recording.shrink(difference.block, still_differs)?;
         let trial = try_out(&excerpt)?;
         let small = trial.difference().ok_or("the difference does not repeat")?;
 
-        let case = self.keep.join(format!("{}-{}", settings.workload, settings.seed));
+        let hash = trial.peer.as_ref().map_or("", |peer| &peer.commit_hash);
+        let case = self.keep.join(format!("{}-{}-{hash:.8}", settings.workload, settings.seed));
         fs::create_dir_all(&case)?;
         let ledgers = trial.folder.path().join("oracle/peer/ledgersData/chains/chains");
         for file in fs::read_dir(ledgers.join(settings.workload.name()))? {

@@ -154,7 +154,7 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 
 impl Generate {
     pub fn run(self) -> Result<Outcome, Failure> {
-        let settings = self.settings();
+        let settings = self.settings().map_err(|error| self.failure(error))?;
         let is_stream = self.out.as_os_str() == "-";
         if is_stream && io::stdout().is_terminal() {
             let hint = "pipe them into `fabreplay replay -`, or give --out a folder";
@@ -179,7 +179,7 @@ impl Generate {
         Ok(Outcome::Clean)
     }
 
-    fn settings(&self) -> Settings {
+    fn settings(&self) -> Result<Settings, GenerateError> {
         let mut settings = Settings::new(self.workload);
         // A default gives way to a flag that implies another value.
         if !self.load.is_empty() {
@@ -191,7 +191,12 @@ impl Generate {
         settings.endorsements = settings.endorsements.min(self.organisations.unwrap_or(usize::MAX));
 
         macro_rules! take {
-            ($($flag:ident)+) => { $(settings.$flag = self.$flag.unwrap_or(settings.$flag);)+ };
+            ($($flag:ident)+) => {$(
+                if let Some(value) = self.$flag {
+                    settings.check_applies(stringify!($flag)).map_err(GenerateError::Setting)?;
+                    settings.$flag = value;
+                }
+            )+};
         }
         take!(transactions seed keys value_size skew chaincode_count cross organisations);
         take!(endorsements clients rate lag write_share accesses hot_set hot_reads hot_writes);
@@ -203,7 +208,7 @@ impl Generate {
         block.transactions = self.block_transactions.unwrap_or(block.transactions);
         block.bytes = self.block_bytes.unwrap_or(block.bytes);
         block.timeout = self.block_timeout.unwrap_or(block.timeout);
-        settings
+        Ok(settings)
     }
 
     fn failure(&self, error: GenerateError) -> Failure {
@@ -213,7 +218,12 @@ impl Generate {
                 let hint = "`fabreplay generate --help` describes each flag";
                 Failure::new(format!("--{flag} {}", error.problem), Some(hint.into()))
             }
+            GenerateError::Output(error) if self.out.as_os_str() == "-" => {
+                Failure::new(format!("cannot write to standard output: {error}"), None)
+            }
             GenerateError::Output(error) => {
+                let error =
+                    if self.out.is_file() { "it is a file".into() } else { error.to_string() };
                 let hint =
                     "give --out a new or empty folder that you may write to, with room in it";
                 Failure::new(format!("cannot write to {:?}: {error}", self.out), Some(hint.into()))

@@ -58,6 +58,12 @@ impl<'a> PluginCall<'a> {
         writes.map(|w| (w.key, Some(w.value).filter(|value| !w.is_delete && !value.is_empty())))
     }
 
+    /// Whether it also writes what [`Self::writes`] leaves out: key metadata, such as a key's own
+    /// endorsement policy, or private data.
+    pub fn has_other_writes(&self) -> bool {
+        self.set.is_some_and(|set| set.changes().count() > set.public.writes.len())
+    }
+
     /// The value, before this block, of a key that the transaction reads or writes here.
     ///
     /// Any other key gives `None`. Transactions are ordered only by the keys that they list, so

@@ -203,25 +203,34 @@ impl Settings {
         self.check_combinations()
     }
 
-    fn check_relevance(&self) -> Result<(), SettingError> {
+    /// Refuses a setting, named as its field is, that the workload would ignore.
+    pub fn check_applies(&self, setting: &'static str) -> Result<(), SettingError> {
         use Workload::*;
+        let applies = match setting {
+            "keys" => self.workload != Agreement,
+            "value_size" | "cross" => self.workload != Fabcoin,
+            "skew" => matches!(self.workload, Smallbank | Ycsb | Transfer | Mixed),
+            "preload" => matches!(self.workload, Smallbank | Ycsb | Transfer | HotKeys),
+            "write_share" => self.workload == Smallbank,
+            "random_keys" => self.workload == Agreement,
+            "accesses" | "hot_set" | "hot_reads" | "hot_writes" => self.workload == HotKeys,
+            "plugin" => self.workload == Fabcoin,
+            _ => true,
+        };
+        require(applies, setting, || format!("does not apply to {}", self.workload))
+    }
+
+    fn check_relevance(&self) -> Result<(), SettingError> {
         let usual = Self::new(self.workload);
-        macro_rules! only_for {
-            ($($setting:ident),+: $workloads:pat) => {$(
-                let is_used = matches!(self.workload, $workloads);
-                require(is_used || self.$setting == usual.$setting, stringify!($setting), || {
-                    format!("does not apply to {}", self.workload)
-                })?;
+        macro_rules! if_changed {
+            ($($setting:ident)+) => {$(
+                if self.$setting != usual.$setting {
+                    self.check_applies(stringify!($setting))?;
+                }
             )+};
         }
-        only_for!(keys: Smallbank | Ycsb | Transfer | HotKeys | Fabcoin | Mixed);
-        only_for!(value_size, cross: Smallbank | Ycsb | Transfer | Agreement | HotKeys | Mixed);
-        only_for!(skew: Smallbank | Ycsb | Transfer | Mixed);
-        only_for!(preload: Smallbank | Ycsb | Transfer | HotKeys);
-        only_for!(write_share: Smallbank);
-        only_for!(random_keys: Agreement);
-        only_for!(accesses, hot_set, hot_reads, hot_writes: HotKeys);
-        only_for!(plugin: Fabcoin);
+        if_changed!(keys value_size cross skew preload write_share random_keys);
+        if_changed!(accesses hot_set hot_reads hot_writes plugin);
         Ok(())
     }
 
@@ -263,6 +272,13 @@ impl Settings {
         let least = chaincodes * if self.workload == Workload::HotKeys { self.accesses } else { 2 };
         require(self.keys >= least, "keys", || {
             format!("must be at least {least}: {} for each chaincode", least / chaincodes)
+        })?;
+        let shares = [self.hot_reads, self.hot_writes];
+        require(self.hot_set > 0.0 || shares == [0.0; 2], "hot_set", || {
+            "must be above 0 unless no read or write is hot".into()
+        })?;
+        require(self.hot_set < 1.0 || shares == [1.0; 2], "hot_set", || {
+            "must be below 1 unless every read and write is hot".into()
         })?;
         // Workloads that write more values at once get smaller ones, so that a block holds them.
         let (values, smallest) = match self.workload {

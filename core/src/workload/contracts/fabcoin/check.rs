@@ -24,6 +24,8 @@ type Checked<T = ()> = Result<T, String>;
 
 impl ValidationPlugin for FabcoinPlugin {
     fn validate(&self, call: &PluginCall) -> Checked {
+        // A key's own policy could freeze somebody else's coin.
+        require(!call.has_other_writes(), "it writes key policies or private data")?;
         let arguments: Result<Vec<_>, _> =
             call.arguments().into_iter().map(str::from_utf8).collect();
         let arguments = arguments.map_err(|_| "an argument is not text")?;
@@ -42,7 +44,7 @@ impl ValidationPlugin for FabcoinPlugin {
             if function == "mint" { mint(call, &request) } else { spend(call, &request) }?;
 
         require(signatures.len() == signers.len(), "there is not one signature for each party")?;
-        let parts = signed_parts(call.transaction_id(), text);
+        let parts = signed_parts(call.transaction_id(), text, call.namespace());
         let mut claims = signers.iter().zip(signatures);
         require(
             claims.all(|(key, signature)| has_signed(key, parts, signature)),
@@ -53,6 +55,8 @@ impl ValidationPlugin for FabcoinPlugin {
 
 fn init(call: &PluginCall, bank: &str) -> Checked {
     require(read(call, CENTRAL_BANK)?.is_none(), "the central bank is named already")?;
+    // Or it could be a coin that nobody minted.
+    require(public_key(bank).is_some(), "the central bank is not a public key")?;
     let names_the_bank = call.writes().eq([(CENTRAL_BANK, Some(bank.as_bytes()))]);
     require(names_the_bank, "the writes are not those of the request")
 }
@@ -97,9 +101,12 @@ fn read(call: &PluginCall, key: &str) -> Checked<Option<Vec<u8>>> {
     Ok(call.state(key))
 }
 
+fn public_key(text: &str) -> Option<PublicKey> {
+    PublicKey::from_spki(&hex::decode(text).ok()?).ok()
+}
+
 fn has_signed(key: &str, parts: [&[u8]; 3], signature: &str) -> bool {
-    let key = hex::decode(key).ok().and_then(|der| PublicKey::from_spki(&der).ok());
-    key.zip(hex::decode(signature).ok()).is_some_and(|(key, signature)| {
+    public_key(key).zip(hex::decode(signature).ok()).is_some_and(|(key, signature)| {
         verify(&Signed { key: &key, hash: MessageHash::Sha256, parts, signature: &signature })
     })
 }

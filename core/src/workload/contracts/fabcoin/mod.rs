@@ -39,9 +39,14 @@ fn output_key(transaction_id: &str, index: usize) -> String {
     format!("{transaction_id}.{index}")
 }
 
-/// What a party signs. The id depends on the nonce, so a signature serves one transaction only.
-fn signed_parts<'a>(transaction_id: &'a str, request: &'a str) -> [&'a [u8]; 3] {
-    [transaction_id.as_bytes(), request.as_bytes(), &[]]
+/// What a party signs. The id depends on the nonce, so a signature serves one transaction only,
+/// and with the chaincode's name one currency only. A request's JSON shows where it ends.
+fn signed_parts<'a>(
+    transaction_id: &'a str,
+    request: &'a str,
+    chaincode: &'a str,
+) -> [&'a [u8]; 3] {
+    [transaction_id, request, chaincode].map(str::as_bytes)
 }
 
 fn json(value: &impl Serialize) -> String {

@@ -60,7 +60,8 @@ impl Economy {
             draft.rwset.write(public("coins", &output_key(&id, index)), json(coin));
         }
         let request = json(&Request { inputs, outputs: outputs.into() });
-        let sign = |holder: &&str| hex::encode(key(holder).sign(&signed_parts(&id, &request)));
+        let sign =
+            |holder: &&str| hex::encode(key(holder).sign(&signed_parts(&id, &request, "coins")));
         draft.arguments = vec![function.into(), request.clone()];
         draft.arguments.extend(by.iter().map(sign));
         draft
@@ -91,10 +92,12 @@ fn only_the_bank_mints_and_only_coins_of_some_value() {
 fn a_spend_balances_and_is_signed_by_each_owner() {
     let mut economy = Economy::new();
     let alices = public("coins", &economy.coins[0]);
-    let [mut unread, mut kept, mut with_extra] =
-        [(); 3].map(|()| economy.call("spend", &[0], &[coin(7, "bob")], &["alice"]));
+    let [mut unread, mut kept, mut with_extra, mut freezing] =
+        [(); 4].map(|()| economy.call("spend", &[0], &[coin(7, "bob")], &["alice"]));
     unread.rwset.reads.remove(&alices);
     kept.rwset.writes.remove(&alices);
+    let nobody = Signers::peers(2, [0]).encode();
+    freezing.rwset.set_policy(public("coins", &economy.coins[1]), Some(nobody));
     with_extra.rwset.write(public("coins", "extra"), json(&coin(9, "bob")));
     let drafts = [
         economy.call("spend", &[0], &[coin(7, "bob")], &["bob"]),
@@ -107,8 +110,9 @@ fn a_spend_balances_and_is_signed_by_each_owner() {
         unread,
         kept,
         with_extra,
+        freezing,
     ];
-    assert_eq!(economy.commit(drafts), [REFUSED; 10]);
+    assert_eq!(economy.commit(drafts), [REFUSED; 11]);
     let joint =
         economy.call("spend", &[0, 1], &[coin(4, "eve"), coin(6, "bob")], &["alice", "bob"]);
     assert_eq!(economy.commit([joint]), [Code::VALID]);
@@ -121,4 +125,24 @@ fn a_coin_is_spent_once() {
         ["bob", "eve", "eve"].map(|to| economy.call("spend", &[0], &[coin(7, to)], &["alice"]));
     assert_eq!(economy.commit([first, second]), [Code::VALID, Code::MVCC_READ_CONFLICT]);
     assert_eq!(economy.commit([later]), [REFUSED]);
+}
+
+#[test]
+fn a_second_currency_takes_neither_a_coin_as_its_bank_nor_the_firsts_signatures() {
+    let mut economy = Economy::new();
+    let definition = Definition::new("other", Policy::Signers(Signers::peers(1, [0])));
+    let define = economy.network.define(&Definition { plugin: PLUGIN_NAME, ..definition }, None);
+    assert_eq!(economy.commit([define]), [Code::VALID]);
+
+    let name = public("other", CENTRAL_BANK);
+    let inits = [json(&coin(9, "eve")), hex::encode(key("bank").spki())].map(|bank| {
+        let rwset = RwSet::default().read(name.clone(), None).write(name.clone(), &*bank).clone();
+        Draft { arguments: vec!["init".into(), bank], ..economy.network.draft("other", rwset) }
+    });
+    assert_eq!(economy.commit(inits), [REFUSED, Code::VALID]);
+
+    let mut twice = economy.call("mint", &[], &[coin(1, "bob")], &["bank"]);
+    let output = public("other", &output_key(&twice.id(), 0));
+    twice.rwset.read(name, Some(Version::new(5, 1))).write(output, json(&coin(1, "bob")));
+    assert_eq!(economy.commit([twice]), [REFUSED]);
 }

@@ -73,7 +73,7 @@ impl Caller for Wallets {
         let coin =
             Coin { amount, owner: hex::encode(self.owners[owner].spki()), label: "FBC".into() };
         let request = json(&Request { inputs, outputs: vec![coin] });
-        let signature = hex::encode(signer.sign(&signed_parts(&id, &request)));
+        let signature = hex::encode(signer.sign(&signed_parts(&id, &request, &draft.chaincode)));
         Ok(vec![function.into(), request, signature])
     }
 }
