@@ -9,8 +9,7 @@ use super::committed::Committed;
 use super::intake::Intake;
 use super::prepare::prepare;
 use super::serial::{entries_in, judge_block};
-use crate::ledger::commit_hash::CommitBytes;
-use crate::ledger::{Block, Code, Entry, Hash, Key, KeyRange, KeyRef, Update, Version};
+use crate::ledger::{Block, Code, Entry, Key, KeyRange, KeyRef, Update, Version};
 use crate::rules::{BlockFault, KeyName, Plugins};
 
 const TABLE_BUDGET_BYTES: usize = 64 << 20;
@@ -20,14 +19,12 @@ pub(crate) struct MemoryPeer {
     plugins: Plugins,
     intake: Intake,
     state: MemoryState,
-    commit_hash: Option<Hash>,
 }
 
 pub(crate) struct MemoryOutcome {
     pub codes: Vec<Code>,
     /// In ledger order.
     pub updates: Vec<Update>,
-    pub commit_hash: Option<Hash>,
 }
 
 #[derive(Default)]
@@ -43,7 +40,6 @@ impl MemoryPeer {
             plugins,
             intake: Intake::new(),
             state: MemoryState::default(),
-            commit_hash: None,
         }
     }
 
@@ -60,12 +56,7 @@ impl MemoryPeer {
                 self.state.ids.entry(id.to_string()).or_insert(Version::new(block.number(), index));
             }
         }
-        let codes: Vec<_> = verdicts.iter().map(|verdict| verdict.code).collect();
-        if block.number() > 0 {
-            let previous = self.commit_hash.as_ref().map_or(&[][..], |hash| hash);
-            self.commit_hash = Some(CommitBytes::assemble(&codes, &updates).chained_to(previous));
-        }
-        Ok(MemoryOutcome { codes, updates, commit_hash: self.commit_hash })
+        Ok(MemoryOutcome { codes: verdicts.iter().map(|verdict| verdict.code).collect(), updates })
     }
 }
 

@@ -20,7 +20,9 @@ use fabreplay_crypto::Crypto;
 
 pub(crate) use footprint::{Touch, touches};
 pub(crate) use intake::Intake;
-pub(crate) use memory::{MemoryOutcome, MemoryPeer};
+#[cfg(test)]
+pub(crate) use memory::MemoryOutcome;
+pub(crate) use memory::MemoryPeer;
 pub(crate) use prepare::PreparedBlock;
 pub(crate) use trace::{Trace, TraceFile};
 

@@ -148,7 +148,7 @@ impl Driver<'_> {
 
     fn commit_in_order(&self, mut commit: impl Commit) -> Result<(), StoreError> {
         let mut state = self.state.lock();
-        while !state.is_stopped && !(state.has_read_all && state.machine.is_empty()) {
+        while !(state.is_stopped || (state.has_read_all && state.machine.is_empty())) {
             let Some(number) = state.machine.block_to_commit() else {
                 self.block_decided.wait(&mut state);
                 continue;

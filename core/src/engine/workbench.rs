@@ -35,8 +35,10 @@ struct OpenBlock {
     /// Spares most blocks the lock on `claims`.
     has_blocked_keys: AtomicBool,
     /// The result map. It goes by position, since ids can repeat.
-    results: Mutex<Vec<Option<(Verdict, Vec<Update>)>>>,
+    results: Mutex<Vec<Option<Decided>>>,
 }
+
+type Decided = (Verdict, Vec<Update>);
 
 impl<'a> Workbench<'a> {
     pub fn new(tools: Tools<'a>) -> Self {

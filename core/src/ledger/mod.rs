@@ -9,15 +9,13 @@ pub(crate) mod proto;
 mod state_db;
 mod transaction;
 
-pub(crate) use block::{Block, BlockParts, RecordError, Slot, der_element, header_bytes};
+pub(crate) use block::{Block, BlockParts, Slot, der_element, header_bytes};
 pub use code::Code;
 pub use key::Version;
 pub(crate) use key::{Entry, Key, KeyRange, KeyRef, Update};
 pub use state_db::StateDb;
 pub(crate) use state_db::{couchdb_form, reserved_member};
-pub(crate) use transaction::{
-    Action, Change, CollectionSet, NamespaceSet, Part, RangeRead, Transaction,
-};
+pub(crate) use transaction::{Change, CollectionSet, NamespaceSet, Part, RangeRead, Transaction};
 
 /// A SHA-256 digest.
 pub type Hash = [u8; 32];

@@ -83,7 +83,7 @@ pub(crate) fn check_credentials(
         if let Some(creator) = &credentials.creator {
             let checked =
                 form::check_creator(creator).and_then(|()| form::check_binding(tx, id, proposal));
-            credentials.envelope_fault = checked.err().map(Box::new);
+            credentials.envelope_fault = checked.err();
         }
     }
     all
@@ -91,14 +91,14 @@ pub(crate) fn check_credentials(
 
 fn identify(tx: &Transaction, config: &ChannelConfig) -> Credentials {
     if let Err(reason) = form::check_headers(tx, config.channel_id()) {
-        return Credentials { envelope_fault: Some(reason.into()), ..Credentials::default() };
+        return Credentials { envelope_fault: Some(reason), ..Credentials::default() };
     }
     let signature_of = |identity| Signature::unverified(config.identity(identity));
     Credentials {
         creator: Some(signature_of(tx.signature_header.creator)),
         endorsements: tx.action.endorsements.iter().map(|e| signature_of(e.endorser)).collect(),
         envelope_fault: None,
-        action_fault: form::check_action(tx, config.capabilities()).err().map(Box::new),
+        action_fault: form::check_action(tx, config.capabilities()).err(),
     }
 }
 

@@ -6,12 +6,14 @@ use crate::channel::ApplicationCapabilities;
 use crate::ledger::proto::{SignatureHeader, header_kind};
 use crate::ledger::{Hash, Part, Transaction};
 
-fn require(holds: bool, reason: impl FnOnce() -> Reason) -> Result<(), Reason> {
-    if holds { Ok(()) } else { Err(reason()) }
+fn require(holds: bool, reason: impl FnOnce() -> Reason) -> Result<(), Box<Reason>> {
+    if holds { Ok(()) } else { Err(reason().into()) }
 }
 
-fn decodes_through(tx: &Transaction, last: Part) -> Result<(), Reason> {
-    tx.broken_part.filter(|part| *part <= last).map_or(Ok(()), |p| Err(Reason::Undecodable(p)))
+fn decodes_through(tx: &Transaction, last: Part) -> Result<(), Box<Reason>> {
+    tx.broken_part
+        .filter(|part| *part <= last)
+        .map_or(Ok(()), |p| Err(Reason::Undecodable(p).into()))
 }
 
 fn is_complete(header: &SignatureHeader) -> bool {
@@ -19,7 +21,7 @@ fn is_complete(header: &SignatureHeader) -> bool {
 }
 
 /// `validateCommonHeader`. A peer looks for the creator in the channel that the header names.
-pub(super) fn check_headers(tx: &Transaction, channel: &str) -> Result<(), Reason> {
+pub(super) fn check_headers(tx: &Transaction, channel: &str) -> Result<(), Box<Reason>> {
     decodes_through(tx, Part::SignatureHeader)?;
     let header = &tx.header;
     let known_types = header_kind::CONFIG..=header_kind::ENDORSER_TRANSACTION;
@@ -30,7 +32,7 @@ pub(super) fn check_headers(tx: &Transaction, channel: &str) -> Result<(), Reaso
 }
 
 /// `checkSignatureFromCreator`. An Idemix creator passes here, and the judge records the doubt.
-pub(super) fn check_creator(creator: &Signature) -> Result<(), Reason> {
+pub(super) fn check_creator(creator: &Signature) -> Result<(), Box<Reason>> {
     if creator.identity.is_idemix() {
         return Ok(());
     }
@@ -39,7 +41,11 @@ pub(super) fn check_creator(creator: &Signature) -> Result<(), Reason> {
 }
 
 /// `ValidateTransaction`, after the creator: the id and the proposal hash must be the given ones.
-pub(super) fn check_binding(tx: &Transaction, id: &Hash, proposal: &Hash) -> Result<(), Reason> {
+pub(super) fn check_binding(
+    tx: &Transaction,
+    id: &Hash,
+    proposal: &Hash,
+) -> Result<(), Box<Reason>> {
     require(tx.header.kind != header_kind::CONFIG_UPDATE, || Reason::UnorderedConfigUpdate)?;
     if tx.is_config() {
         return require(!tx.data.is_empty(), || Reason::UnusableConfig);
@@ -61,11 +67,11 @@ pub(super) fn check_binding(tx: &Transaction, id: &Hash, proposal: &Hash) -> Res
 pub(super) fn check_action(
     tx: &Transaction,
     capabilities: ApplicationCapabilities,
-) -> Result<(), Reason> {
+) -> Result<(), Box<Reason>> {
     decodes_through(tx, Part::ReadWriteSet)?;
     let action = &tx.action;
     let (Some(invoked), Some(executed)) = (&action.invoked, &action.executed) else {
-        return Err(Reason::NoChaincodeId);
+        return Err(Reason::NoChaincodeId.into());
     };
     require(!invoked.name.is_empty() && invoked.name == executed.name, || Reason::ChaincodeName {
         invoked: invoked.name.into(),
@@ -82,7 +88,7 @@ pub(super) fn check_action(
             action.namespaces.iter().map(|namespace| namespace.name).collect();
         names.sort_unstable();
         if let Some(pair) = names.windows(2).find(|pair| pair[0] == pair[1]) {
-            return Err(Reason::RepeatedNamespace(pair[0].into()));
+            return Err(Reason::RepeatedNamespace(pair[0].into()).into());
         }
     }
     Ok(())

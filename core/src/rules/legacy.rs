@@ -126,10 +126,10 @@ impl Judge<'_> {
 fn namespaces_to_validate<'t>(
     tx: &'t Transaction,
     capabilities: ApplicationCapabilities,
-) -> Result<SmallVec<[&'t str; 2]>, Reason> {
+) -> Result<SmallVec<[&'t str; 2]>, Box<Reason>> {
     let invoked = tx.chaincode();
     if NOT_INVOCABLE.contains(&invoked) {
-        return Err(Reason::NotInvocable(invoked.into()));
+        return Err(Reason::NotInvocable(invoked.into()).into());
     }
     if SYSTEM_CHAINCODES.contains(&invoked) {
         return Ok([invoked].into_iter().collect());
@@ -144,7 +144,7 @@ fn namespaces_to_validate<'t>(
     let namespaces: SmallVec<[&str; 2]> = always.into_iter().chain(others).collect();
     let mut system = namespaces.iter().filter(|name| SYSTEM_CHAINCODES.contains(name));
     match system.find(|name| **name != WRITABLE_BY_APPLICATIONS) {
-        Some(name) => Err(Reason::SystemNamespace((*name).into())),
+        Some(name) => Err(Reason::SystemNamespace((*name).into()).into()),
         None => Ok(namespaces),
     }
 }
@@ -153,7 +153,7 @@ fn namespaces_to_validate<'t>(
 fn distinct_signers<'c>(
     tx: &Transaction,
     credentials: &'c Credentials,
-) -> Result<SmallVec<[Signer<'c>; 4]>, Reason> {
+) -> Result<SmallVec<[Signer<'c>; 4]>, Box<Reason>> {
     let (mut seen, mut signers) = (HashSet::default(), SmallVec::new());
     let endorsements = tx.action.endorsements.iter().zip(&credentials.endorsements);
     for (index, (listed, signature)) in (0..).zip(endorsements) {

@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use ledger::{EditableBlock, Ledger};
 
+use crate::engine::MemoryOutcome;
 use crate::ledger::Block;
+use crate::ledger::commit_hash::CommitBytes;
 use crate::source::{Item, discover};
 
 fn checkout() -> &'static Path {
@@ -40,4 +42,11 @@ pub(crate) fn blocks_of(path: &Path) -> Vec<Block> {
         Item::Damage { at, what } | Item::TornTail { at, what } => panic!("{at}: {what}"),
     };
     copy.read(0).unwrap().map(|item| block(item.unwrap())).collect()
+}
+
+/// The commit hash, in hex, after these blocks from the genesis block on.
+pub(crate) fn commit_hash(blocks: &[MemoryOutcome]) -> String {
+    hex::encode(blocks[1..].iter().fold(Vec::new(), |previous, block| {
+        CommitBytes::assemble(&block.codes, &block.updates).chained_to(&previous).into()
+    }))
 }

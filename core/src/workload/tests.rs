@@ -53,13 +53,12 @@ impl Ledger {
 /// The count of each code, and the last commit hash, by all the rules.
 fn judge(blocks: &[Block]) -> (BTreeMap<Code, u64>, String) {
     let mut peer = MemoryPeer::new(Plugins::default().with(PLUGIN_NAME, FabcoinPlugin));
-    let (mut codes, mut commit_hash) = (BTreeMap::new(), None);
-    for block in blocks {
-        let outcome = peer.apply(block).unwrap();
-        outcome.codes.into_iter().for_each(|code| *codes.entry(code).or_default() += 1);
-        commit_hash = outcome.commit_hash;
+    let outcomes: Vec<_> = blocks.iter().map(|block| peer.apply(block).unwrap()).collect();
+    let mut codes = BTreeMap::new();
+    for code in outcomes.iter().flat_map(|outcome| &outcome.codes) {
+        *codes.entry(*code).or_default() += 1;
     }
-    (codes, commit_hash.map(hex::encode).unwrap_or_default())
+    (codes, crate::testing::commit_hash(&outcomes))
 }
 
 #[test]

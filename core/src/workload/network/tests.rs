@@ -89,7 +89,7 @@ fn the_scenario_gets_the_verdicts_of_real_peers() {
     assert_eq!(codes[7], [0, 10, 4, 0]);
     assert_eq!(codes[8], [3, 3, 7, 8, 5, 5, 19, 21, 22, 255, 25, 25, 255, 23]);
     assert_eq!(
-        hex::encode(outcomes[8].commit_hash.unwrap()),
+        crate::testing::commit_hash(&outcomes),
         "a43e7a4e0e3050fd6b058f20a4269f151fbc1c81faf23c8477bff27adfba10ae"
     );
 }
