@@ -262,8 +262,8 @@ impl<'a> Recording<'a> {
     }
 
     fn config(&self, prepared: &Prepare) -> i64 {
-        let named = self.configs.iter().filter(|(_, config)| Some(**config) == prepared.config);
-        match named.filter(|(block, _)| **block < prepared.block).next_back() {
+        let mut earlier = self.configs.range(..prepared.block);
+        match earlier.rfind(|(_, config)| Some(**config) == prepared.config) {
             Some((block, _)) => self.block(*block).map_or(UNKNOWN_CONFIG, |block| block as i64),
             None if prepared.config == self.baseline.config => 0,
             None => UNKNOWN_CONFIG,
