@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use fabreplay_core::Outcome;
+use fabreplay_core::{Error, Outcome, SnapshotError};
 
 pub const HELP: &str = "\
 Exit status:
@@ -17,17 +17,29 @@ Exit status:
 pub struct Failure {
     message: String,
     hint: Option<String>,
+    is_finding: bool,
 }
 
 impl Failure {
     pub fn new(message: impl Display, hint: Option<String>) -> Self {
-        Self { message: message.to_string(), hint }
+        Self { message: message.to_string(), hint, is_finding: false }
+    }
+
+    /// For a command that stops because something is wrong with the ledger.
+    pub fn finding(message: impl Display, hint: Option<String>) -> Self {
+        Self { is_finding: true, ..Self::new(message, hint) }
     }
 }
 
-impl From<fabreplay_core::Error> for Failure {
-    fn from(error: fabreplay_core::Error) -> Self {
-        Self::new(&error, error.hint())
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::NoJudgedBlock { has_findings: true, .. }
+            | Error::Snapshot(SnapshotError::LedgerInDoubt { .. }) => {
+                Self::finding(&error, error.hint())
+            }
+            _ => Self::new(&error, error.hint()),
+        }
     }
 }
 
@@ -36,10 +48,10 @@ pub fn finish(result: Result<Outcome, Failure>) -> ExitCode {
         Ok(Outcome::Clean) => 0,
         Ok(Outcome::Findings) => 1,
         Ok(Outcome::Incomplete) => 3,
-        Err(Failure { message, hint }) => {
+        Err(Failure { message, hint, is_finding }) => {
             let hint = hint.map_or(String::new(), |hint| format!("hint: {hint}\n"));
             _ = write!(io::stderr(), "error: {message}\n{hint}");
-            2
+            if is_finding { 1 } else { 2 }
         }
     })
 }

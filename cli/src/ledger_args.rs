@@ -5,7 +5,7 @@ use std::slice;
 
 use clap::Args;
 use fabreplay_core::query::Ledger;
-use fabreplay_core::{Options, Pin};
+use fabreplay_core::{Error, Options, Pin};
 
 use crate::exit::Failure;
 use crate::output;
@@ -51,14 +51,23 @@ impl LedgerArgs {
     pub fn open(&self, through: Option<u64>) -> Result<Ledger, Failure> {
         self.flags.open(slice::from_ref(&self.ledger), through)
     }
+
+    /// For a command that judges the ledger's report itself.
+    pub fn open_silently(&self, through: Option<u64>) -> Result<Ledger, Error> {
+        self.flags.open_by(through, |options| Ledger::open(slice::from_ref(&self.ledger), options))
+    }
 }
 
 impl LedgerFlags {
     /// Replays a source no further than `through`. Warns on standard error unless the ledger is
-    /// clean.
+    /// clean, and refuses one that does not meet the pins that were given.
     pub fn open(&self, paths: &[PathBuf], through: Option<u64>) -> Result<Ledger, Failure> {
         let ledger = self.open_by(through, |options| Ledger::open(paths, options))?;
         output::caveats(ledger.report()).iter().for_each(|caveat| output::warn(caveat));
+        if (!self.expect.is_empty() || self.start.is_pinned()) && !ledger.report().pins_hold() {
+            let hint = "check the expected hash; without it, the ledger answers as it is";
+            return Err(Failure::finding("the ledger does not meet a pin", Some(hint.into())));
+        }
         Ok(ledger)
     }
 

@@ -29,6 +29,10 @@ enum StateDbFlag {
 }
 
 impl StartFlags {
+    pub fn is_pinned(&self) -> bool {
+        self.expect_snapshot.is_some()
+    }
+
     pub fn apply(&self, options: &mut Options) {
         options.from_snapshot.clone_from(&self.from_snapshot);
         options.expect_snapshot = self.expect_snapshot;

@@ -127,9 +127,10 @@ impl Export {
     fn run(self) -> Result<Outcome, Failure> {
         let out = Destination::new(&self.out).map_err(Error::from)?;
         // Only the block after it shows whether a block file ends here.
-        let ledger = self.ledger.open(self.at.map(|at| at.saturating_add(1)))?;
+        let ledger = self.ledger.open_silently(self.at.map(|at| at.saturating_add(1)))?;
         let export = snapshot::export(&ledger, self.at, &out)?;
-        export.warnings.iter().for_each(|warning| output::warn(warning));
+        let caveats = output::caveats(ledger.report());
+        caveats.iter().chain(&export.warnings).for_each(|warning| output::warn(warning));
         output::print(&match self.json {
             true => snapshot_json::export(&export, ledger.report()),
             false => output::snapshot::export(&export, ledger.report()),

@@ -73,12 +73,32 @@ fn conclusion(Judgement { snapshots, ledger, report }: Judgement) -> String {
             "The same, in all {records}. That does not show that they are right; `snapshot verify \
              --against` does."
         ),
-        (_, _, Some(_)) => format!("Clean. All {records} are those that the blocks give."),
+        (_, _, Some(ledger)) => {
+            let trusted = taken_on_trust(ledger, snapshots[0].metadata().last_block);
+            format!("Clean. All {records} are those that the blocks give.{trusted}")
+        }
         (_, _, None) => format!(
             "Every file has its hash, and all {records} are well formed. This shows only that the \
              snapshot is consistent with itself. To see whether it is right, use --against LEDGER."
         ),
     }
+}
+
+/// What the ledger as of `block` rests on, as further sentences.
+fn taken_on_trust(ledger: &ChannelReport, block: u64) -> String {
+    let start = ledger.snapshot.map_or(String::new(), |start| {
+        let pin = match start.is_pinned {
+            true => "which is pinned",
+            false => "which is not pinned (--expect-snapshot), and is taken on trust",
+        };
+        format!(" The ledger itself starts from a snapshot at block {}, {pin}.", start.block)
+    });
+    start
+        + &match ledger.pinned_to {
+            Some(pinned) if pinned >= block => String::new(),
+            Some(pinned) => format!(" The blocks are pinned only up to {pinned}."),
+            None => " No pin (--expect) shows that these blocks are of the right chain.".into(),
+        }
 }
 
 fn snapshot(title: &str, metadata: &Metadata) -> Vec<String> {

@@ -59,21 +59,43 @@ fn a_joined_peer_vouches_for_a_later_snapshot_only_with_its_first() {
     let later = "fixtures/codes-v2/snapshots/79";
     let verify = || fabreplay(&["snapshot", "verify", later, "--against", JOINED]);
     assert!(text_of(&mut verify(), 3).contains("--from-snapshot"));
-    for (pin, status) in [(SNAPSHOT_HASH, 0), (&"0".repeat(64), 1)] {
-        text_of(verify().args(["--from-snapshot", SNAPSHOT, "--expect-snapshot", pin]), status);
+    let conclusion = |pins: &[&str], status| {
+        let text = text_of(verify().args(["--from-snapshot", SNAPSHOT]).args(pins), status);
+        text.lines().last().unwrap().to_owned()
+    };
+    let unpinned = conclusion(&[], 0);
+    assert!(unpinned.contains("snapshot at block 45, which is not pinned"), "{unpinned}");
+    assert!(unpinned.contains("No pin (--expect)"), "{unpinned}");
+    let last = format!("84:{}", last_hashes("codes-v2").1);
+    let pinned = conclusion(&["--expect-snapshot", SNAPSHOT_HASH, "--expect", &last], 0);
+    assert!(pinned.ends_with("snapshot at block 45, which is pinned."), "{pinned}");
+    conclusion(&["--expect-snapshot", &"0".repeat(64)], 1);
+}
+
+#[test]
+fn a_failed_pin_exits_1_with_no_export_and_no_answer() {
+    let (scratch, wrong) = (TempDir::new().unwrap(), "0".repeat(64));
+    let (out, wrong_block) = (scratch.path().join("out"), format!("60:{wrong}"));
+    for pin in [["--expect", &wrong_block], ["--expect-snapshot", &wrong]] {
+        let state = fabreplay(&["state", JOINED, "ranges", "--at", "50"]);
+        let history = fabreplay(&["history", JOINED, "ranges"]);
+        for mut command in [export(JOINED, "50", &out), state, history] {
+            command.args(["--from-snapshot", SNAPSHOT]).args(pin).assert().code(1).stdout("");
+        }
+        assert!(!out.exists());
     }
 }
 
 #[test]
-fn an_export_warns_of_assumed_verdicts_and_of_findings() {
-    let warnings = |ledger, at| {
+fn an_export_warns_of_assumed_verdicts_and_is_refused_after_a_finding() {
+    let warnings = |ledger, at, status: i32| {
         let out = TempDir::new().unwrap();
-        let output = export(ledger, at, out.path()).assert().code(0).get_output().clone();
+        let output = export(ledger, at, out.path()).assert().code(status).get_output().clone();
         String::from_utf8(output.stderr).unwrap()
     };
-    assert_eq!(warnings(CODES, "14"), "");
-    assert!(warnings("fixtures/plugin-v2/peer", "7").contains("the recorded flag was assumed"));
-    assert!(warnings("fixtures/couchdb-v2/peer", "10").contains("--state-db couchdb"));
+    assert_eq!(warnings(CODES, "14", 0), "");
+    assert!(warnings("fixtures/plugin-v2/peer", "7", 0).contains("the recorded flag was assumed"));
+    assert!(warnings("fixtures/couchdb-v2/peer", "10", 1).contains("--state-db couchdb"));
 }
 
 #[test]

@@ -253,6 +253,10 @@ impl Keeper<'_> {
     }
 
     fn checkpoint(&mut self) -> Result<(), StoreError> {
+        // An audit stores blocks in spite of a wrong pin, so the store must remember that.
+        if self.job == Job::Audit {
+            self.record.find_once(self.pins.wrong());
+        }
         let new_notes = &self.record.notes[self.notes_stored..];
         new_notes.iter().for_each(|note| self.store.add_note(&to_json(note)));
         self.notes_stored = self.record.notes.len();
@@ -313,25 +317,22 @@ impl Keeper<'_> {
         let last = self.last_block.map(|(number, _)| number);
         let is_refused = self.has_stopped
             && self.passing_notes.iter().any(|note| matches!(note, Note::Finding(_)));
-        let mut notes = self.passing_notes;
+        self.record.notes.extend(self.passing_notes);
         let checked_to = self.checked_to.or(last);
-        notes.extend(self.pins.findings(checked_to, is_refused || is_cut_off).map(Note::Finding));
+        self.record.find_once(self.pins.findings(checked_to, is_refused || is_cut_off));
         if !self.has_stopped && !is_cut_off {
-            notes.extend(ending_notes(checked_to, torn_tail, self.options.through));
+            self.record.notes.extend(ending_notes(checked_to, torn_tail, self.options.through));
         }
-        self.record.notes.extend(notes);
         let report = self.record.into_report();
-        Ok(ChannelReport {
+        Ok(self.pins.vouch_for(ChannelReport {
             channel: self.copy.channel.clone(),
             path: self.copy.path.clone(),
             last_block: self.last_block,
-            first_is_pinned: self.pins.vouch_for_first(&report),
-            last_is_pinned: self.pins.holds_at(last),
             resumed_after,
             commit_hash: self.commit_hash,
             trail: self.trail,
             ..report
-        })
+        }))
     }
 }
 

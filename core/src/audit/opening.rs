@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::pins::Pins;
-use super::record::{Note, Record};
+use super::record::Record;
 use super::run::{Keep, run};
-use super::start::{open_snapshot, with_snapshot_pin};
+use super::start::{open_snapshot, with_start_judged};
 use super::{ChannelReport, Error, Job, Options};
 use crate::store::{ChannelStore, ReadOnlyStore, Store};
 
@@ -49,16 +49,14 @@ pub(crate) fn open_store(
     let last = tip.as_ref().map(|tip| tip.number);
     let mut record = Record::load(&store, &channel)?;
     record.check_settings(&channel, options, snapshot.as_ref())?;
-    record.notes.extend(pins.findings(last, false).map(Note::Finding));
+    record.find_once(pins.findings(last, false));
     let report = record.into_report();
     let report = ChannelReport {
         channel,
         path: path.to_owned(),
         last_block: tip.as_ref().map(|tip| (tip.number, tip.hash)),
-        first_is_pinned: pins.vouch_for_first(&report),
-        last_is_pinned: pins.holds_at(last),
         commit_hash: tip.and_then(|tip| tip.commit_hash),
         ..report
     };
-    Ok((store, with_snapshot_pin(report, options)))
+    Ok((store, with_start_judged(pins.vouch_for(report), options)))
 }

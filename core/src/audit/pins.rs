@@ -51,17 +51,28 @@ impl Pins {
         self.0.iter().any(|(_, standing)| matches!(standing, Standing::Wrong(_)))
     }
 
-    /// Directly, or through a chain that no finding breaks.
-    pub fn vouch_for_first(&self, report: &ChannelReport) -> bool {
-        self.holds_at(report.first_block.map(|(number, _)| number))
-            || (report.is_unbroken()
-                && self.0.iter().any(|(_, standing)| *standing == Standing::Holds))
+    /// Fills in what the pins vouch for: directly, or through a chain that no finding breaks.
+    pub fn vouch_for(&self, report: ChannelReport) -> ChannelReport {
+        let holding = self.0.iter().filter(|(_, standing)| *standing == Standing::Holds);
+        let holding: Vec<_> = holding.map(|(pin, _)| pin.block).collect();
+        let holds_at = |end: Option<(u64, _)>| end.is_some_and(|(n, _)| holding.contains(&n));
+        let first_break =
+            report.findings.iter().filter(|f| f.breaks_chain()).map(|f| f.block).min();
+        let unbroken = holding.iter().filter(|&&block| first_break.is_none_or(|at| block < at));
+        let pinned_to = unbroken.max().copied();
+        ChannelReport {
+            first_is_pinned: holds_at(report.first_block)
+                || (report.is_unbroken() && pinned_to.is_some()),
+            last_is_pinned: holds_at(report.last_block),
+            pinned_to,
+            expected_to: self.0.iter().map(|(pin, _)| pin.block).max(),
+            ..report
+        }
     }
 
-    pub fn holds_at(&self, block: Option<u64>) -> bool {
-        self.0
-            .iter()
-            .any(|(pin, standing)| Some(pin.block) == block && *standing == Standing::Holds)
+    /// Leaves out the pins that later blocks may still meet.
+    pub fn wrong(&self) -> impl Iterator<Item = Finding> {
+        self.findings(None, true)
     }
 
     /// `was_cut_off` says that another finding ended the chain, and so accounts for later pins.

@@ -33,6 +33,8 @@ pub(super) struct Tally {
     /// The last block and the hash of the snapshot that the channel started from.
     pub snapshot: Option<(u64, Hash)>,
     pub state_db: StateDb,
+    /// Whether the snapshot comes from the other kind of database.
+    pub snapshot_is_foreign: bool,
     /// The first block whose commit hash had to be taken as recorded.
     pub commit_hash_assumed_from: Option<u64>,
     /// The first block whose commit hash was one of several, with no record to choose by.
@@ -84,6 +86,15 @@ impl Record {
         self.notes.push(Note::Finding(finding));
     }
 
+    /// For findings that the store may have already.
+    pub fn find_once(&mut self, findings: impl IntoIterator<Item = Finding>) {
+        for new in findings {
+            if !self.notes.iter().any(|note| matches!(note, Note::Finding(old) if *old == new)) {
+                self.find(new);
+            }
+        }
+    }
+
     pub fn count(&mut self, position: Version, verdict: &Verdict) {
         *self.tally.codes.entry(verdict.code.0).or_default() += 1;
         match verdict.caveat.as_deref() {
@@ -102,8 +113,9 @@ impl Record {
     pub fn into_report(self) -> ChannelReport {
         let Self { tally, notes } = self;
         let assumed = tally.assumed.values().map(|(_, first)| first.block);
+        let foreign = tally.snapshot.filter(|_| tally.snapshot_is_foreign).map(|(block, _)| block);
         let mut report = ChannelReport {
-            assumed_from: assumed.chain(tally.commit_hash_assumed_from).min(),
+            assumed_from: assumed.chain(tally.commit_hash_assumed_from).chain(foreign).min(),
             state_unknown_from: tally.state_unknown_from,
             commit_hash_open_from: tally.commit_hash_open_from,
             snapshot: (tally.snapshot).map(|(block, hash)| SnapshotStart {

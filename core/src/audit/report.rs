@@ -41,6 +41,8 @@ pub struct ChannelReport {
     pub first_is_pinned: bool,
     /// Whether a pin vouches for the last block.
     pub last_is_pinned: bool,
+    /// The highest pinned block to which the chain is unbroken. It vouches for all before it.
+    pub pinned_to: Option<u64>,
     /// The last block that the store had already.
     pub resumed_after: Option<u64>,
     /// Our own commit hash for the last block, if the chain gives one.
@@ -64,6 +66,8 @@ pub struct ChannelReport {
     /// What is worth knowing, but is not wrong.
     pub warnings: Vec<String>,
     pub(super) trail: Trail,
+    /// The highest block for which a pin was given.
+    pub(super) expected_to: Option<u64>,
     /// The first block after which the state lacks blocks, or has changed ones.
     pub(crate) state_unknown_from: Option<u64>,
     /// The first block for which something was taken from the record.
@@ -157,14 +161,42 @@ impl ChannelReport {
 
     /// Whether the blocks are as the orderers made them, so that each vouches for those before it.
     pub(super) fn is_unbroken(&self) -> bool {
-        use FindingKind::{CommitHash, Pin, Verdict};
-        self.findings.iter().all(|finding| matches!(finding.kind, Verdict | CommitHash | Pin))
+        !self.findings.iter().any(Finding::breaks_chain)
+    }
+
+    /// Whether every pin vouches for the blocks up to its own, and for the snapshot.
+    pub fn pins_hold(&self) -> bool {
+        self.pinned_to == self.expected_to
+            && self.findings.iter().all(|finding| finding.kind != FindingKind::Pin)
+    }
+
+    /// The findings that speak against the ledger as of `block`. Later ones do too unless the
+    /// chain holds up to the highest pin: a forged start before true blocks shows only at the joint.
+    pub(crate) fn findings_against(&self, block: u64) -> impl Iterator<Item = &Finding> {
+        let is_cut_off = self.pinned_to != self.expected_to;
+        (self.findings.iter())
+            .filter(move |f| f.block <= block || f.kind == FindingKind::Pin || is_cut_off)
+    }
+
+    /// A warning if the result starts from a snapshot that no recorded commit hash bears out.
+    pub(crate) fn unconfirmed_start(&self) -> Option<String> {
+        let start =
+            self.snapshot.filter(|_| self.blocks > 0 && self.commit_hashes_compared == 0)?;
+        Some(format!(
+            "no recorded commit hash was compared, so the blocks confirm nothing of the snapshot \
+             at block {}, not even its commit hash, which no pin covers",
+            start.block
+        ))
     }
 }
 
 impl Finding {
     pub(super) fn new(kind: FindingKind, block: u64, message: impl Into<String>) -> Self {
         Self { kind, block, tx: None, message: message.into() }
+    }
+
+    pub(super) fn breaks_chain(&self) -> bool {
+        !matches!(self.kind, FindingKind::Verdict | FindingKind::CommitHash | FindingKind::Pin)
     }
 
     pub(super) fn at(self, tx: Option<usize>) -> Self {

@@ -11,11 +11,13 @@ use fabreplay_crypto::Crypto;
 use parking_lot::Mutex;
 
 use super::feed::same_chain;
+use super::record::Record;
 use super::start::{check_from_start, open_snapshot};
 use super::verdicts::{VerdictTable, unwritable, would_overwrite_source};
-use super::{ChannelReport, Error, Job, Options, Report, forks};
+use super::{ChannelReport, Error, FindingKind, Job, Options, Report, forks};
 use crate::engine::{Engine, Tools, TraceFile};
-use crate::snapshot_format::Snapshot;
+use crate::ledger::StateDb;
+use crate::snapshot_format::{Snapshot, SnapshotError};
 use crate::source::{ChainCopy, Discovery, discover};
 use crate::store::{ChannelStore, Store};
 
@@ -163,18 +165,19 @@ impl Run<'_> {
             let scratch = self.scratch.as_ref().expect("an audit has a store for every copy");
             scratch.staged_channel(&best.channel, store_bytes)
         };
-        let (mut replaced_first, mut replaced_tip) = (None, None);
+        let (mut options, mut replaced_tip) = (self.options.clone(), None);
         let store = match &self.kept {
             Some(kept) if self.job == Job::Audit && kept.has_channel(&best.channel) => {
                 let existing = kept.channel(&best.channel, store_bytes)?;
                 same_chain(best, &existing, false)?;
-                (replaced_first, replaced_tip) = (existing.first_block()?, existing.tip());
+                options.state_db = Some(self.settings_of(&existing, &best.channel)?);
+                replaced_tip = existing.tip();
                 kept.staged_channel(&best.channel, store_bytes)?
             }
             Some(kept) => kept.channel(&best.channel, store_bytes)?,
             None => open_scratch()?,
         };
-        let mut reports = vec![self.check(best, &store)?];
+        let mut reports = vec![self.check(best, &store, &options)?];
         self.verdicts.lock().take().map(|table| table.write(&store)).transpose()?;
 
         let is_unbroken = reports[0].is_unbroken();
@@ -184,14 +187,14 @@ impl Run<'_> {
                 reports[0].warnings.push(note);
                 continue;
             }
-            let mut report = self.check(other, &open_scratch()?)?;
+            let mut report = self.check(other, &open_scratch()?, &options)?;
             forks::compare(&mut report, &reports);
             reports.push(report);
         }
         if let (Some(kept), Some(old)) = (&self.kept, replaced_tip) {
             let reaches = store.block(old.number)?.is_some_and(|new| new.hash == old.hash);
-            if store.first_block()? > replaced_first {
-                let note = "the store was left as it is: it has blocks from before the snapshot";
+            if reports[0].findings.iter().any(|finding| finding.kind == FindingKind::Pin) {
+                let note = "the store was left as it is: this copy does not meet a pin";
                 reports[0].warnings.push(note.into());
             } else if reaches && is_unbroken {
                 kept.install(store)?;
@@ -205,7 +208,24 @@ impl Run<'_> {
         Ok(reports)
     }
 
-    fn check(&self, copy: &ChainCopy, store: &ChannelStore) -> Result<ChannelReport, Error> {
+    /// An audit that is to replace a channel needs the same start. Gives the state database.
+    fn settings_of(&self, existing: &ChannelStore, channel: &str) -> Result<StateDb, Error> {
+        let record = Record::load(existing, channel)?;
+        record.check_settings(channel, self.options, self.snapshot.as_ref())?;
+        match (record.tally.snapshot, &self.snapshot) {
+            (Some((block, _)), None) => {
+                Err(SnapshotError::StartNeeded { channel: channel.into(), block }.into())
+            }
+            _ => Ok(record.tally.state_db),
+        }
+    }
+
+    fn check(
+        &self,
+        copy: &ChainCopy,
+        store: &ChannelStore,
+        options: &Options,
+    ) -> Result<ChannelReport, Error> {
         let tools = Tools {
             crypto: &self.crypto,
             plugins: &self.options.plugins,
@@ -217,7 +237,7 @@ impl Run<'_> {
         check_from_start(
             self.job,
             copy,
-            (self.options, self.snapshot.as_ref()),
+            (options, self.snapshot.as_ref()),
             tools,
             self.trace.as_ref(),
         )

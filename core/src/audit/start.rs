@@ -4,11 +4,11 @@ use foldhash::HashMap;
 
 use super::keeper::check_copy;
 use super::record::{Note, Record, to_json};
-use super::{ChannelReport, Error, Finding, FindingKind, Job, Options, SnapshotStart};
+use super::{ChannelReport, Error, Finding, FindingKind, Job, Options};
 use crate::channel::ChannelConfig;
 use crate::engine::{Tools, TraceFile};
 use crate::ledger::proto::{CollectionPackage, Message};
-use crate::ledger::{Entry, KeyRef};
+use crate::ledger::{Entry, Hash, KeyRef};
 use crate::snapshot_format::{Metadata, Part, Row, Snapshot, SnapshotError};
 use crate::source::{ChainCopy, Item, Layout};
 use crate::store::{BlockCommit, BlockContents, BlockInfo, ChannelStore};
@@ -44,8 +44,12 @@ pub(super) fn check_from_start(
         record.check_settings(&channel, options, snapshot)?;
     }
     let start = record.tally.snapshot;
-    let is_refused = job == Job::Replay
-        && options.expect_snapshot.is_some_and(|pin| start.is_none_or(|(_, hash)| hash != pin));
+    let wrong_pin = wrong_pin(start, options);
+    let is_refused = job == Job::Replay && wrong_pin.is_some();
+    // An audit stores blocks in spite of it, so the store must remember it.
+    if let Some(finding) = wrong_pin.filter(|_| !is_refused) {
+        store.add_note(&to_json(&Note::Finding(finding)));
+    }
     let is_sound = match new_start.filter(|_| !is_refused) {
         Some(snapshot) => begin(snapshot, copy, store, &mut record)?,
         None => !is_refused,
@@ -55,7 +59,7 @@ pub(super) fn check_from_start(
         let commit_hash = store.tip().and_then(|tip| tip.commit_hash);
         let (path, report) = (copy.path.clone(), record.into_report());
         let report = ChannelReport { channel, path, last_block, commit_hash, ..report };
-        return Ok(with_snapshot_pin(report, options));
+        return Ok(with_start_judged(report, options));
     }
     let mut report = check_copy(job, copy, options, tools, trace)?;
     if let Some((block, _)) = start {
@@ -64,24 +68,41 @@ pub(super) fn check_from_start(
             report.unchecked.push(format!("no block after the snapshot's, {block}, was checked"));
         }
     }
-    Ok(with_snapshot_pin(report, options))
+    Ok(with_start_judged(report, options))
 }
 
-pub(super) fn with_snapshot_pin(mut report: ChannelReport, options: &Options) -> ChannelReport {
-    let Some(pin) = options.expect_snapshot else { return report };
-    let (block, found) = match &mut report.snapshot {
-        Some(start) if start.hash == pin => {
-            start.is_pinned = true;
-            return report;
+/// Says how far the snapshot at the start, or the lack of one, is borne out.
+pub(super) fn with_start_judged(mut report: ChannelReport, options: &Options) -> ChannelReport {
+    let wrong_pin = wrong_pin(report.snapshot.map(|start| (start.block, start.hash)), options);
+    if let Some(start) = &mut report.snapshot {
+        start.is_pinned = options.expect_snapshot == Some(start.hash);
+    }
+    if let Some(finding) = wrong_pin.filter(|finding| !report.findings.contains(finding)) {
+        report.findings.insert(0, finding);
+    }
+    if let Some(warning) = report.unconfirmed_start() {
+        report.warnings.push(warning);
+        if report.commit_hash.is_none() && report.compared == 0 && report.findings.is_empty() {
+            report.unchecked.push(
+                "the snapshot has no commit hash, and only a peer's copy of the blocks shows \
+                 whether it should"
+                    .into(),
+            );
         }
-        Some(SnapshotStart { block, hash, .. }) => {
-            (*block, format!("the snapshot's hash is {}", hex::encode(hash)))
-        }
+    }
+    report
+}
+
+/// `start` has the last block and the hash of the snapshot.
+fn wrong_pin(start: Option<(u64, Hash)>, options: &Options) -> Option<Finding> {
+    let pin = options.expect_snapshot?;
+    let (block, found) = match start {
+        Some((_, hash)) if hash == pin => return None,
+        Some((block, hash)) => (block, format!("the snapshot's hash is {}", hex::encode(hash))),
         None => (0, "the ledger does not start from a snapshot".into()),
     };
     let message = format!("{found}, and {} was expected", hex::encode(pin));
-    report.findings.insert(0, Finding::new(FindingKind::Pin, block, message));
-    report
+    Some(Finding::new(FindingKind::Pin, block, message))
 }
 
 /// Puts the snapshot into the store, or gives false and notes why not.
@@ -112,8 +133,10 @@ fn begin(
         other => other?,
     }
     if record.tally.state_db != metadata.state_db {
-        record.notes.push(Note::Warning(format!(
-            "the snapshot comes from a peer on {}, and the blocks are judged for {}",
+        record.tally.snapshot_is_foreign = true;
+        record.notes.push(Note::Unchecked(format!(
+            "the snapshot comes from a peer on {}, and the blocks are judged for {}, on which its \
+             state might have been another",
             metadata.state_db, record.tally.state_db
         )));
     }

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use super::replayed::Replayed;
+use super::verify::describe;
 use super::{Destination, Metadata, Part};
 use crate::Error;
 use crate::query::Ledger;
-use crate::snapshot_format::Writer;
+use crate::snapshot_format::{SnapshotError, Writer};
 
 /// A snapshot that was written.
 #[derive(Clone, Debug)]
@@ -18,14 +19,20 @@ pub struct Export {
     pub records: Vec<(Part, u64)>,
     /// The source's block files that hold no later block, by their paths at the replay.
     pub covered_files: Vec<PathBuf>,
-    /// Besides the findings and unchecked parts in [`Ledger::report`], which apply to it too.
+    /// Besides the unchecked parts in [`Ledger::report`], which apply to it too.
     pub warnings: Vec<String>,
 }
 
 /// Writes the snapshot as of block `at`, by default the last, for the ledger's kind of state
-/// database. It is refused where blocks up to `at` are missing or were changed.
+/// database. It is refused if the ledger has a finding up to that block, or fails a pin.
 pub fn export(ledger: &Ledger, at: Option<u64>, out: &Destination) -> Result<Export, Error> {
-    let replayed = Replayed::new(ledger, at, ledger.report().state_db)?;
+    let known = ledger.report();
+    // Without `at`, a finding that ended the replay must not pass for the end of the ledger.
+    if let Some(finding) = known.findings_against(at.unwrap_or(u64::MAX)).next() {
+        let (finding, pins_hold) = (describe(finding), known.pins_hold());
+        return Err(SnapshotError::LedgerInDoubt { finding, pins_hold }.into());
+    }
+    let replayed = Replayed::new(ledger, at, known.state_db)?;
     let staged = out.stage()?;
     let mut writer = Writer::new(staged.path());
     let write = |part| Ok((part, writer.write_part(part, replayed.rows(part))?));
@@ -34,14 +41,15 @@ pub fn export(ledger: &Ledger, at: Option<u64>, out: &Destination) -> Result<Exp
     let hash = writer.finish(&metadata)?;
     out.publish(staged)?;
 
-    let files = ledger.report().finished_files.iter();
+    let files = known.finished_files.iter();
     let covered = files.filter(|(last, _)| *last <= metadata.last_block);
     let warning = "peers on CouchDB can differ in the commit hash at this block, and the blocks \
                    did not record one: the snapshot has one of the possible values";
+    let is_open = replayed.commit_hash_is_open().then(|| warning.into());
     Ok(Export {
         records,
         covered_files: covered.map(|(_, path)| path.into()).collect(),
-        warnings: replayed.commit_hash_is_open().then(|| warning.into()).into_iter().collect(),
+        warnings: is_open.into_iter().chain(known.unconfirmed_start()).collect(),
         metadata: Metadata { path: out.path().into(), hash, ..metadata },
     })
 }

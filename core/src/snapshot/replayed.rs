@@ -57,6 +57,12 @@ impl<'a> Replayed<'a> {
         self.ledger.report().commit_hash_open_from.is_some_and(|from| from <= self.block.number)
     }
 
+    /// Whether the block came from a peer.
+    pub fn has_recorded_flags(&self) -> Result<bool, StoreError> {
+        let first = self.store().transactions(self.block.number..=self.block.number).next();
+        Ok(first.transpose()?.is_some_and(|tx| tx.verdict.recorded.is_some()))
+    }
+
     pub fn rows(&self, part: Part) -> RowStream<'_> {
         match part {
             Part::PublicState | Part::PrivateHashes => {

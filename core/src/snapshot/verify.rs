@@ -7,7 +7,7 @@ use super::replayed::Replayed;
 use super::{Metadata, Part, Report, Snapshot};
 use crate::query::Ledger;
 use crate::store::ReadOnlyStore;
-use crate::{Error, FindingKind, Options, SnapshotError};
+use crate::{Error, Finding, Options, SnapshotError};
 
 /// Opens the snapshot's channel. A source is replayed as far as the snapshot's block, and for its
 /// state database unless `options` decide that.
@@ -34,7 +34,7 @@ pub fn verify(snapshot: &Snapshot, ledger: Option<&Ledger>, limit: usize) -> Res
     let replayed = ledger.map(|ledger| witness(ledger, metadata, &mut report));
     let replayed = replayed.transpose()?.flatten();
     if let Some(replayed) = &replayed {
-        compare_metadata(metadata, replayed, &mut report);
+        compare_metadata(metadata, replayed, &mut report)?;
     }
     let walk = Walk { state_db: metadata.state_db, replayed: replayed.as_ref(), limit };
     for part in Part::ALL {
@@ -59,10 +59,9 @@ pub(super) fn witness<'a>(
         let (wanted, found) = (known.channel.clone(), metadata.channel.clone());
         return Err(SnapshotError::OtherChannel { wanted, found }.into());
     }
-    let findings = known.findings.iter().filter(|f| f.block <= block || f.kind == FindingKind::Pin);
-    report.findings.extend(findings.map(|finding| {
-        format!("the ledger's block {} ({}): {}", finding.block, finding.kind, finding.message)
-    }));
+    let findings = known.findings_against(block);
+    report.findings.extend(findings.map(|finding| format!("the ledger's {}", describe(finding))));
+    report.warnings.extend(known.unconfirmed_start().map(|text| format!("the ledger: {text}")));
     if known.assumed_from.is_some_and(|from| from <= block) || *ledger.blocks().end() < block {
         report.unchecked.extend(known.unchecked.iter().map(|text| format!("the ledger: {text}")));
     }
@@ -71,9 +70,9 @@ pub(super) fn witness<'a>(
         report.unchecked.push(note.into());
     }
     if known.state_db != metadata.state_db {
-        report.warnings.push(format!(
-            "the snapshot comes from a peer on {0}, and the ledger was judged for {1}; if they \
-             differ, replay with --state-db {0}",
+        report.unchecked.push(format!(
+            "the snapshot comes from a peer on {0}, and the ledger was judged for {1}, which can \
+             give other verdicts; replay it with --state-db {0}",
             metadata.state_db, known.state_db
         ));
     }
@@ -86,19 +85,40 @@ pub(super) fn witness<'a>(
     }
 }
 
-fn compare_metadata(theirs: &Metadata, replayed: &Replayed, report: &mut Report) {
+pub(super) fn describe(Finding { block, kind, message, .. }: &Finding) -> String {
+    format!("block {block} ({kind}): {message}")
+}
+
+fn compare_metadata(
+    theirs: &Metadata,
+    replayed: &Replayed,
+    report: &mut Report,
+) -> Result<(), Error> {
     let mut ours = replayed.metadata();
-    if ours.commit_hash != theirs.commit_hash {
-        if theirs.commit_hash.is_none() && replayed.block.recorded_commit_hash.is_none() {
-            report.warnings.push("the snapshot has no commit hash, and nor has the block".into());
-            ours.commit_hash = None;
-        } else if ours.commit_hash.is_none() || replayed.commit_hash_is_open() {
-            let note = "the commit hash: it is not ours, but these blocks do not determine it";
-            report.unchecked.push(note.into());
-            ours.commit_hash = theirs.commit_hash;
+    let is_unrecorded = replayed.block.recorded_commit_hash.is_none();
+    if theirs.last_block > 0 && theirs.commit_hash.is_none() && is_unrecorded {
+        // Only a peer's own block shows that it kept none, and that none was taken out.
+        match replayed.has_recorded_flags()? {
+            true => report
+                .warnings
+                .push("the snapshot has no commit hash, and nor has the peer's block".into()),
+            false => report.unchecked.push(
+                "the snapshot has no commit hash, and only a peer's copy of the blocks shows \
+                 whether it should"
+                    .into(),
+            ),
         }
+        ours.commit_hash = None;
+    } else if theirs.last_block > 0
+        && ours.commit_hash != theirs.commit_hash
+        && (ours.commit_hash.is_none() || replayed.commit_hash_is_open())
+    {
+        let note = "the commit hash: it is not ours, but these blocks do not determine it";
+        report.unchecked.push(note.into());
+        ours.commit_hash = theirs.commit_hash;
     }
     report.findings.extend(differing_hashes([theirs, &ours], ["the snapshot", "the ledger"]));
+    Ok(())
 }
 
 pub(super) fn differing_hashes(

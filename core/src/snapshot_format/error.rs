@@ -24,10 +24,16 @@ pub enum SnapshotError {
     OtherChannel { wanted: String, found: String },
     #[error("the store has channel {channel:?} already, and did not start from this snapshot")]
     OtherStart { channel: String },
+    #[error(
+        "the store has channel {channel:?} from a snapshot at block {block}, and an audit starts over"
+    )]
+    StartNeeded { channel: String, block: u64 },
     #[error("the snapshot ends with block {last}, and {path:?} starts only at block {first}")]
     BlocksMissing { path: PathBuf, last: u64, first: u64 },
     #[error("the state is not known from block {block} on, because blocks are missing or changed")]
     StateUnknown { block: u64 },
+    #[error("no snapshot was written, because of the ledger's {finding}")]
+    LedgerInDoubt { finding: String, pins_hold: bool },
 }
 
 impl SnapshotError {
@@ -56,8 +62,12 @@ impl SnapshotError {
             Self::Incomparable { .. } => "`snapshot verify --against` checks each by itself",
             Self::OtherChannel { .. } => "leave the channel out: the snapshot names it",
             Self::OtherStart { .. } => "leave the snapshot out to go on, or use a new store",
+            Self::StartNeeded { .. } => "give that snapshot to --from-snapshot, or use a new store",
             Self::BlocksMissing { .. } => "add the blocks in between, or use a later snapshot",
-            Self::StateUnknown { .. } => "export an earlier block, or replay a sound copy",
+            Self::StateUnknown { .. } | Self::LedgerInDoubt { pins_hold: true, .. } => {
+                "export an earlier block, or use a sound copy"
+            }
+            Self::LedgerInDoubt { .. } => "check the expected hash, and audit a copy that meets it",
         };
         Some(hint.into())
     }

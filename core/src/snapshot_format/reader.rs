@@ -49,7 +49,7 @@ impl<'a> Rows<'a> {
             (None, _) => return missing(&paths[0]),
             (_, None) => return missing(&paths[1]),
         };
-        let count = counts.number()?;
+        let count = counts.count()?;
         let (namespaces_left, rows_left) =
             if self.part.is_state() { (count, 0) } else { (0, count) };
         Ok(Some(Files { data, counts, namespace: "".into(), namespaces_left, rows_left }))
@@ -113,7 +113,7 @@ fn problem(
 
 impl Files {
     fn row(&mut self, part: Part) -> Result<Option<Row>> {
-        while self.rows_left == 0 {
+        if self.rows_left == 0 {
             if self.namespaces_left == 0 {
                 return self.counts.end().and_then(|()| self.data.end()).map(|()| None);
             }
@@ -121,7 +121,7 @@ impl Files {
             let name = CompactString::from_utf8(self.counts.field()?).ok();
             self.namespace = (name.filter(|name| part.can_hold(name)))
                 .ok_or_else(|| self.counts.damaged("a namespace has an impossible name"))?;
-            self.rows_left = self.counts.number()?;
+            self.rows_left = self.counts.count()?;
         }
         self.rows_left -= 1;
         let first = self.data.field()?;
@@ -173,6 +173,11 @@ impl Input {
             }
         }
         Reader(&bytes).varint().map_err(|_| self.damaged("a number is too long"))
+    }
+
+    /// A peer lists no empty namespace, and writes no files for an empty part.
+    fn count(&mut self) -> Result<u64> {
+        Some(self.number()?).filter(|&count| count > 0).ok_or_else(|| self.damaged("a count is 0"))
     }
 
     /// Memory grows with the bytes that are really there, and not with the length that is claimed.

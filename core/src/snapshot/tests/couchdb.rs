@@ -1,7 +1,6 @@
 //! A real peer on CouchDB.
 
 use super::*;
-use crate::ledger::Slot;
 use crate::testing::{self, fixture};
 use crate::{Code, Engine, FindingKind, Outcome, StateDb, replay};
 
@@ -75,4 +74,31 @@ fn a_spelling_that_the_snapshot_has_lost_is_assumed() {
     let report = audit_one(&source, &starting_from(snapshot.path()));
     assert_eq!((report.outcome(), report.unchecked.len()), (Outcome::Incomplete, 2), "{report:#?}");
     assert_eq!((report.commit_hashes_compared, report.compared), (1, 4));
+}
+
+#[test]
+fn an_audit_into_a_store_keeps_its_database() {
+    let (store, source) = (TempDir::new().unwrap(), [fixture("couchdb-v2/peer")]);
+    replay(&source, store.path(), &Options { through: Some(3), ..on_couchdb() }).unwrap();
+    let run = |state_db| audit(&source, Some(store.path()), &Options { state_db, ..on_couchdb() });
+    assert!(matches!(run(Some(StateDb::LevelDb)), Err(Error::OtherStateDb { .. })));
+    assert_eq!(run(None).unwrap().outcome(), Outcome::Clean);
+    let ledger = open(store.path(), &Options::default());
+    assert_eq!((ledger.report().state_db, ledger.blocks()), (StateDb::CouchDb, 0..=25));
+}
+
+#[test]
+fn a_snapshot_and_a_ledger_of_different_databases_are_never_clean() {
+    let (source, other) = (fixture("couchdb-v2/peer"), Options::default());
+    let early = exported(&open(&source, &on_couchdb()), 2).unwrap().0;
+    let snapshot = Snapshot::open(early.path()).unwrap();
+    let against = |options| verify(&snapshot, Some(&open(&source, &options)), 0).unwrap().outcome();
+    assert_eq!([against(on_couchdb()), against(other)], [Outcome::Clean, Outcome::Incomplete]);
+
+    let on_leveldb = exported(&open(&source, &Options::default()), 2).unwrap().0;
+    let mixed = Options { from_snapshot: Some(on_leveldb.path().into()), ..on_couchdb() };
+    let ledger = open(&source, &mixed);
+    let later = Snapshot::open(&fixture("couchdb-v2/snapshots/10")).unwrap();
+    assert_eq!(ledger.report().outcome(), Outcome::Incomplete);
+    assert_eq!(verify(&later, Some(&ledger), 0).unwrap().outcome(), Outcome::Incomplete);
 }

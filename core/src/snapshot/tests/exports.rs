@@ -87,7 +87,7 @@ fn a_state_after_a_gap_or_an_edit_is_not_exported() {
         let before = exported(&ledger, 14).unwrap().0;
         assert!(files_in(before.path()) == files_in(&fixture("codes-v2/snapshots/14")));
         let after = exported(&ledger, 20);
-        assert!(matches!(after, Err(Error::Snapshot(SnapshotError::StateUnknown { block: 20 }))));
+        assert!(matches!(after, Err(Error::Snapshot(SnapshotError::LedgerInDoubt { .. }))));
 
         let later = Snapshot::open(&fixture("codes-v2/snapshots/45")).unwrap();
         let report = verify(&later, Some(&ledger), 10).unwrap();

@@ -67,6 +67,27 @@ fn content_that_no_peer_writes_is_refused_though_its_hashes_hold() {
 }
 
 #[test]
+fn a_count_of_nothing_is_damage() {
+    let with_empty_namespace = |mut counts: Vec<u8>| {
+        counts[1] += 1;
+        [&counts[..], b"\x02zz\x00"].concat()
+    };
+    let folder = copy();
+    let counts = folder.path().join("public_state.metadata");
+    fs::write(&counts, with_empty_namespace(fs::read(&counts).unwrap())).unwrap();
+    assert!(complaints(folder.path()).contains("a count is 0"));
+
+    for part in Part::ALL {
+        let folder = copy();
+        for (kind, bytes) in [("data", &[1][..]), ("metadata", &[1, 0])] {
+            let name = format!("{}.{kind}", part.name());
+            fs::write(folder.path().join(name), bytes).unwrap();
+        }
+        assert!(complaints(folder.path()).contains("a count is 0"), "{part:?}");
+    }
+}
+
+#[test]
 fn the_metadata_cannot_hide_a_file_or_lead_out_of_the_folder() {
     let edited = |from: &str, to: &str| {
         let folder = copy();

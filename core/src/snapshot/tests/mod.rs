@@ -3,6 +3,7 @@ mod exports;
 mod hostile;
 mod judging;
 mod starts;
+mod trust;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -11,9 +12,10 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::{Destination, Export, Metadata, Part, Report, Snapshot, export, open_ledger, verify};
+use crate::ledger::Slot;
 use crate::query::Ledger;
 use crate::snapshot_format::{Row, Writer};
-use crate::{ChannelReport, Error, Options, audit};
+use crate::{ChannelReport, Error, Options, audit, testing};
 
 fn files_in(folder: &Path) -> BTreeMap<String, Vec<u8>> {
     let entries = fs::read_dir(folder).unwrap().map(Result::unwrap);
@@ -56,6 +58,13 @@ fn verified(snapshot: &Path, against: Option<&Path>) -> Report {
     let snapshot = Snapshot::open(snapshot).unwrap();
     let open = |path: &Path| open_ledger(&snapshot, &[path.into()], &Options::default()).unwrap();
     verify(&snapshot, against.map(open).as_ref(), 100).unwrap()
+}
+
+/// As a peer has them that joined before Fabric had commit hashes.
+fn without_commit_hashes(blocks: &str) -> TempDir {
+    let mut ledger = testing::Ledger::read(&testing::fixture(blocks));
+    ledger.blocks.iter_mut().for_each(|block| block.slot(Slot::CommitHash).clear());
+    ledger.save()
 }
 
 /// A snapshot in the hands of a forger, who gets every hash right.

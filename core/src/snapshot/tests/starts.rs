@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::testing::{self, fixture};
-use crate::{Engine, FindingKind, Outcome, SnapshotError, parse_hash, replay};
+use crate::{Engine, FindingKind, Outcome, Pin, SnapshotError, parse_hash, replay};
 
 const JOINED: &str = "from-snapshot-v2/peer";
 const SNAPSHOT: &str = "from-snapshot-v2/snapshots/45";
@@ -89,8 +89,86 @@ fn a_store_remembers_its_snapshot() {
 fn an_audit_from_a_snapshot_does_not_replace_a_store_with_more_history() {
     let store = TempDir::new().unwrap();
     replay(&[fixture("codes-v2/peer")], store.path(), &Options::default()).unwrap();
-    audit(&[fixture(JOINED)], Some(store.path()), &starting_from(fixture(SNAPSHOT))).unwrap();
+    let refused = audit(&[fixture(JOINED)], Some(store.path()), &starting_from(fixture(SNAPSHOT)));
+    assert!(matches!(refused, Err(Error::Snapshot(SnapshotError::OtherStart { .. }))));
     assert_eq!(open(store.path(), &Options::default()).blocks(), 0..=84);
+}
+
+#[test]
+fn an_audit_into_a_store_needs_the_stores_snapshot() {
+    let store = TempDir::new().unwrap();
+    let run = |options| audit(&[fixture(JOINED)], Some(store.path()), &options);
+    run(Options { through: Some(50), ..starting_from(fixture(SNAPSHOT)) }).unwrap();
+    let none = run(Options::default());
+    assert!(matches!(none, Err(Error::Snapshot(SnapshotError::StartNeeded { block: 45, .. }))));
+    let other = run(starting_from(fixture("from-snapshot-v2/snapshots/79")));
+    assert!(matches!(other, Err(Error::Snapshot(SnapshotError::OtherStart { .. }))));
+    assert_eq!(run(starting_from(fixture(SNAPSHOT))).unwrap().outcome(), Outcome::Clean);
+    assert_eq!(open(store.path(), &Options::default()).blocks(), 45..=84);
+}
+
+/// A wrong snapshot, a wrong block, and a block that is not reached.
+fn failing_pins() -> [Options; 3] {
+    let (start, hash) = (starting_from(fixture(SNAPSHOT)), [7; 32]);
+    let pinning = |block| Options { expect: vec![Pin { block, hash }], ..start.clone() };
+    [Options { expect_snapshot: Some(hash), ..start.clone() }, pinning(60), pinning(99)]
+}
+
+#[test]
+fn an_audit_that_fails_a_pin_replaces_no_store() {
+    let store = TempDir::new().unwrap();
+    let run = |options| audit(&[fixture(JOINED)], Some(store.path()), &options).unwrap().outcome();
+    run(Options { through: Some(50), ..starting_from(fixture(SNAPSHOT)) });
+    for options in failing_pins() {
+        assert_eq!(run(options), Outcome::Findings);
+        let ledger = open(store.path(), &Options::default());
+        assert_eq!((ledger.blocks(), ledger.report().outcome()), (45..=50, Outcome::Clean));
+    }
+}
+
+#[test]
+fn a_store_that_was_filled_in_spite_of_a_wrong_pin_remembers_it() {
+    for (options, block) in failing_pins().into_iter().zip([45, 60]) {
+        let (source, store) = ([fixture(JOINED)], TempDir::new().unwrap());
+        let expected = [(FindingKind::Pin, block)];
+        let first = audit(&source, Some(store.path()), &options).unwrap();
+        assert_eq!(places(&first.channels[0]), expected);
+        for options in [&Options::default(), &options] {
+            assert_eq!(
+                places(&replay(&source, store.path(), options).unwrap().channels[0]),
+                expected
+            );
+            assert_eq!(places(open(store.path(), options).report()), expected);
+        }
+        audit(&source, Some(store.path()), &starting_from(fixture(SNAPSHOT))).unwrap();
+        assert_eq!(open(store.path(), &Options::default()).report().outcome(), Outcome::Clean);
+    }
+}
+
+#[test]
+fn blocks_with_no_commit_hashes_confirm_nothing_of_a_snapshot() {
+    let says_so = |warnings: &[String]| warnings.iter().any(|w| w.contains("confirm nothing"));
+    let (orderer, start) = (fixture("codes-v2/orderer"), starting_from(fixture(SNAPSHOT)));
+    assert!(!says_so(&audit_one(&fixture(JOINED), &start).warnings));
+
+    let store = TempDir::new().unwrap();
+    let report = audit(std::slice::from_ref(&orderer), Some(store.path()), &start)
+        .unwrap()
+        .channels
+        .remove(0);
+    assert!(report.outcome() == Outcome::Clean && says_so(&report.warnings), "{report:?}");
+    let ledger = open(store.path(), &Options::default());
+    assert!(says_so(&exported(&ledger, 79).unwrap().1.warnings));
+    assert!(says_so(&verified(&fixture("codes-v2/snapshots/79"), Some(store.path())).warnings));
+
+    let mut forgery = Forgery::of(&fixture(SNAPSHOT));
+    forgery.metadata.commit_hash = None;
+    let (folder, old_peer) = (forgery.save(), without_commit_hashes(JOINED));
+    let outcome = |blocks| audit_one(blocks, &starting_from(folder.path())).outcome();
+    assert_eq!(
+        [outcome(&orderer), outcome(old_peer.path())],
+        [Outcome::Incomplete, Outcome::Clean]
+    );
 }
 
 #[test]
