@@ -65,7 +65,8 @@ impl LedgerFlags {
         let ledger = self.open_by(through, |options| Ledger::open(paths, options))?;
         output::caveats(ledger.report()).iter().for_each(|caveat| output::warn(caveat));
         if (!self.expect.is_empty() || self.start.is_pinned()) && !ledger.report().pins_hold() {
-            let hint = "check the expected hash; without it, the ledger answers as it is";
+            let hint = "check the expected hash, or leave it out; a store keeps a wrong one until \
+                        an audit replaces the channel";
             return Err(Failure::finding("the ledger does not meet a pin", Some(hint.into())));
         }
         Ok(ledger)

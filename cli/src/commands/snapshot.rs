@@ -164,6 +164,10 @@ impl JudgeFlags {
                 None,
                 Some((format!("nothing was held against the ledger: {error}"), has_findings)),
             ),
+            Err(error @ Error::NoSuchChannel { .. }) => {
+                let hint = "give --against a ledger of the snapshot's channel";
+                return Err(Failure::new(error, Some(hint.into())));
+            }
             other => (other?, None),
         };
         let mut report = judge(&snapshots, ledger.as_ref())?;

@@ -29,7 +29,11 @@ pub fn export(export: &Export, source: &ChannelReport) -> String {
     lines.push(String::new());
     lines.push(match export.covered_files.is_empty() {
         true => format!("No block file is known to end by block {}.", export.metadata.last_block),
-        false => "A replay or a peer that starts from it needs none of these block files:".into(),
+        false => {
+            "A replay or a peer that starts from it needs none of these block files. The node that \
+                  wrote them still does, and so does an audit from the genesis block:"
+                .into()
+        }
     });
     lines.extend(export.covered_files.iter().map(|path| format!("  {}", path.display())));
     text_of(&lines)

@@ -111,6 +111,12 @@ fn a_difference_for_a_person_and_for_a_script() {
 }
 
 #[test]
+fn a_ledger_of_other_channels_is_refused_with_a_fitting_hint() {
+    let verify = ["snapshot", "verify", SNAPSHOT, "--against", "fixtures/two-channels/peer"];
+    assert!(text_of(&mut fabreplay(&verify), 2).contains("a ledger of the snapshot's channel"));
+}
+
+#[test]
 fn a_broken_snapshot_exits_1_and_no_snapshot_exits_2() {
     let broken = changed_snapshot();
     let verify = |status| text_of(fabreplay(&["snapshot", "verify"]).arg(broken.path()), status);
