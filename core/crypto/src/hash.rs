@@ -4,7 +4,10 @@ use sha2::digest::{Digest, Output};
 
 /// SHA-256 of the concatenated parts.
 pub fn sha256(parts: &[&[u8]]) -> [u8; 32] {
-    digest::<sha2::Sha256>(parts).into()
+    // Unlike `sha2`, it has vector code for a CPU without SHA extensions.
+    let mut context = ring::digest::Context::new(&ring::digest::SHA256);
+    parts.iter().for_each(|part| context.update(part));
+    context.finish().as_ref().try_into().expect("a SHA-256 digest has 32 bytes")
 }
 
 /// SHA-384 of the concatenated parts.

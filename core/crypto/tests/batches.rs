@@ -11,17 +11,17 @@ fn noise(length: usize) -> Vec<u8> {
     (0u64..).flat_map(|i| sha256(&[&i.to_be_bytes()])).take(length).collect()
 }
 
-/// The reference is `ring`, which no mode hashes batches with.
+/// The reference is `sha2`, which no mode hashes batches with.
 fn assert_digests(messages: &[Vec<&[u8]>]) {
     let mut batch = Messages::default();
     messages.iter().for_each(|parts| batch.push(parts.iter().copied()));
-    let digest = |parts: &Vec<&[u8]>| ring::digest::digest(&ring::digest::SHA256, &parts.concat());
+    let digest = |parts: &Vec<&[u8]>| <sha2::Sha256 as sha2::Digest>::digest(parts.concat());
     let expected: Vec<_> = messages.iter().map(digest).collect();
     for mode in MODES {
         let found = Crypto::new(mode, 0).sha256_batch(&batch);
         assert_eq!(found.len(), expected.len());
         for (i, (found, expected)) in found.iter().zip(&expected).enumerate() {
-            assert_eq!(found, expected.as_ref(), "{mode:?}, message {i}");
+            assert_eq!(found[..], expected[..], "{mode:?}, message {i}");
         }
     }
 }

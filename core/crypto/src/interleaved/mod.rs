@@ -1,6 +1,10 @@
-//! SHA-256 of many messages. One message is a chain of dependent rounds that leaves the CPU's
-//! SHA unit idle half the time, so several are hashed in step.
+//! SHA-256 of many messages. One message is a chain of dependent rounds that leaves most of the
+//! CPU idle, so several are hashed in step.
 
+#[cfg(target_arch = "x86_64")]
+mod compressor;
+#[cfg(target_arch = "x86_64")]
+mod lanes;
 #[cfg(target_arch = "x86_64")]
 mod sha_ni;
 #[cfg(target_arch = "x86_64")]
@@ -13,16 +17,23 @@ use crate::sha256;
 pub(crate) enum Hasher {
     Library,
     #[cfg(target_arch = "x86_64")]
+    Lanes(lanes::Lanes),
+    #[cfg(target_arch = "x86_64")]
     ShaNi(sha_ni::ShaNi),
 }
 
 impl Hasher {
-    pub fn fastest() -> Hasher {
+    /// All that this CPU can run, the fastest last.
+    fn available() -> Vec<Hasher> {
+        let all = [Hasher::Library].into_iter();
         #[cfg(target_arch = "x86_64")]
-        if let Some(cpu) = sha_ni::ShaNi::detect() {
-            return Hasher::ShaNi(cpu);
-        }
-        Hasher::Library
+        let all = (all.chain(lanes::Lanes::detect().map(Hasher::Lanes)))
+            .chain(sha_ni::ShaNi::detect().map(Hasher::ShaNi));
+        all.collect()
+    }
+
+    pub fn fastest() -> Hasher {
+        Hasher::available().pop().unwrap_or(Hasher::Library)
     }
 
     /// The digest of each message, which is given in parts.
@@ -30,7 +41,35 @@ impl Hasher {
         match self {
             Hasher::Library => messages.map(sha256).collect(),
             #[cfg(target_arch = "x86_64")]
-            Hasher::ShaNi(cpu) => stream::sha256_each(cpu, &messages.collect::<Vec<_>>()),
+            Hasher::Lanes(cpu) => match &messages.collect::<Vec<_>>()[..] {
+                [only] => vec![sha256(only)],
+                several => stream::sha256_each::<_, { lanes::LANES }>(cpu, several),
+            },
+            #[cfg(target_arch = "x86_64")]
+            Hasher::ShaNi(cpu) => stream::sha256_each::<_, 4>(cpu, &messages.collect::<Vec<_>>()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sha2::Digest;
+
+    use super::*;
+
+    /// A batch reaches only the fastest, so the others are tested here.
+    #[test]
+    fn every_hasher_that_the_cpu_can_run_agrees_with_sha2() {
+        let bytes: Vec<u8> =
+            (0u32..4000).map(|i| (i.wrapping_mul(2654435761) >> 13) as u8).collect();
+        for count in (0..=20).chain([300]) {
+            let parts = |i: usize| [&bytes[i..][..i * 37 % 130], &bytes[..(i * count * 61) % 3000]];
+            let messages: Vec<_> = (0..count).map(parts).collect();
+            let expected = messages.iter().map(|parts| sha2::Sha256::digest(parts.concat()).into());
+            let expected: Vec<[u8; 32]> = expected.collect();
+            for hasher in Hasher::available() {
+                assert_eq!(hasher.sha256_each(messages.iter().map(|parts| &parts[..])), expected);
+            }
         }
     }
 }

@@ -4,53 +4,13 @@
 
 use std::arch::x86_64::*;
 
-pub(super) const BLOCK_BYTES: usize = 64;
-
-pub(super) type Block = [u8; BLOCK_BYTES];
-
-/// How far ahead of the rounds a message is fetched from memory.
-const PREFETCH_BYTES: usize = 6 * BLOCK_BYTES;
-
-/// FIPS 180-4, section 4.2.2.
-const ROUND_CONSTANTS: [[u32; 4]; 16] = [
-    [0x428a2f98, 0x71374491, 0xb5c0fbcf, 0xe9b5dba5],
-    [0x3956c25b, 0x59f111f1, 0x923f82a4, 0xab1c5ed5],
-    [0xd807aa98, 0x12835b01, 0x243185be, 0x550c7dc3],
-    [0x72be5d74, 0x80deb1fe, 0x9bdc06a7, 0xc19bf174],
-    [0xe49b69c1, 0xefbe4786, 0x0fc19dc6, 0x240ca1cc],
-    [0x2de92c6f, 0x4a7484aa, 0x5cb0a9dc, 0x76f988da],
-    [0x983e5152, 0xa831c66d, 0xb00327c8, 0xbf597fc7],
-    [0xc6e00bf3, 0xd5a79147, 0x06ca6351, 0x14292967],
-    [0x27b70a85, 0x2e1b2138, 0x4d2c6dfc, 0x53380d13],
-    [0x650a7354, 0x766a0abb, 0x81c2c92e, 0x92722c85],
-    [0xa2bfe8a1, 0xa81a664b, 0xc24b8b70, 0xc76c51a3],
-    [0xd192e819, 0xd6990624, 0xf40e3585, 0x106aa070],
-    [0x19a4c116, 0x1e376c08, 0x2748774c, 0x34b0bcb5],
-    [0x391c0cb3, 0x4ed8aa4a, 0x5b9cca4f, 0x682e6ff3],
-    [0x748f82ee, 0x78a5636f, 0x84c87814, 0x8cc70208],
-    [0x90befffa, 0xa4506ceb, 0xbef9a3f7, 0xc67178f2],
-];
+use super::compressor::{Block, Compressor, PREFETCH_BYTES, ROUND_CONSTANTS};
 
 /// The eight working variables, paired up as the instructions want them.
 #[derive(Clone, Copy)]
 pub(super) struct State {
     abef: __m128i,
     cdgh: __m128i,
-}
-
-impl State {
-    /// FIPS 180-4, section 5.3.3.
-    pub const INITIAL: State = State {
-        abef: from_words([0x9b05688c, 0x510e527f, 0xbb67ae85, 0x6a09e667]),
-        cdgh: from_words([0x5be0cd19, 0x1f83d9ab, 0xa54ff53a, 0x3c6ef372]),
-    };
-
-    pub fn digest(&self) -> [u8; 32] {
-        let ([f, e, b, a], [h, g, d, c]) = (to_words(self.abef), to_words(self.cdgh));
-        let mut digest = [0; 32];
-        digest.copy_from_slice([a, b, c, d, e, f, g, h].map(u32::to_be_bytes).as_flattened());
-        digest
-    }
 }
 
 /// Proof that the CPU has the SHA extensions and SSSE3.
@@ -61,9 +21,22 @@ impl ShaNi {
     pub(super) fn detect() -> Option<ShaNi> {
         (is_x86_feature_detected!("sha") && is_x86_feature_detected!("ssse3")).then_some(ShaNi(()))
     }
+}
 
-    /// Absorbs into each state as many of its blocks as the shortest list has, and gives that count.
-    pub(super) fn compress<const N: usize>(self, streams: [(&mut State, &[Block]); N]) -> usize {
+impl Compressor for ShaNi {
+    type State = State;
+
+    const INITIAL: State = State {
+        abef: from_words([0x9b05688c, 0x510e527f, 0xbb67ae85, 0x6a09e667]),
+        cdgh: from_words([0x5be0cd19, 0x1f83d9ab, 0xa54ff53a, 0x3c6ef372]),
+    };
+
+    fn words(state: &State) -> [u32; 8] {
+        let ([f, e, b, a], [h, g, d, c]) = (to_words(state.abef), to_words(state.cdgh));
+        [a, b, c, d, e, f, g, h]
+    }
+
+    fn compress<const N: usize>(self, streams: [(&mut State, &[Block]); N]) -> usize {
         // SAFETY: `self` proves that the CPU has both features.
         unsafe { compress(streams) }
     }

@@ -3,12 +3,16 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::sha_ni::{BLOCK_BYTES, Block, ShaNi, State};
+use super::compressor::{BLOCK_BYTES, Block, Compressor};
 
 /// Messages from this size up start first, longest first, lest one be left to finish alone.
 const LONG_MESSAGE_BYTES: usize = 16 << 10;
 
-pub(super) fn sha256_each(cpu: ShaNi, messages: &[&[&[u8]]]) -> Vec<[u8; 32]> {
+/// Hashes `WIDTH` messages in step, which is at most 8.
+pub(super) fn sha256_each<C: Compressor, const WIDTH: usize>(
+    cpu: C,
+    messages: &[&[&[u8]]],
+) -> Vec<[u8; 32]> {
     let mut order: Vec<(usize, usize)> = messages
         .iter()
         .map(|parts| parts.iter().map(|part| part.len()).sum())
@@ -19,17 +23,22 @@ pub(super) fn sha256_each(cpu: ShaNi, messages: &[&[&[u8]]]) -> Vec<[u8; 32]> {
         order.into_iter().map(|(index, bytes)| Stream::new(index, messages[index], bytes));
     let mut digests = vec![[0; 32]; messages.len()];
     let mut running = Vec::new();
-    run::<4>(cpu, &mut running, &mut waiting, &mut digests);
-    run::<2>(cpu, &mut running, &mut waiting, &mut digests);
-    run::<1>(cpu, &mut running, &mut waiting, &mut digests);
+    macro_rules! run_each_width {
+        ($($width:literal)*) => {$(
+            if $width <= WIDTH {
+                run::<C, $width>(cpu, &mut running, &mut waiting, &mut digests);
+            }
+        )*};
+    }
+    run_each_width!(8 7 6 5 4 3 2 1);
     digests
 }
 
 /// Hashes `N` streams in step for as long as there are that many.
-fn run<'a, const N: usize>(
-    cpu: ShaNi,
-    running: &mut Vec<Stream<'a>>,
-    waiting: &mut impl Iterator<Item = Stream<'a>>,
+fn run<'a, C: Compressor, const N: usize>(
+    cpu: C,
+    running: &mut Vec<Stream<'a, C>>,
+    waiting: &mut impl Iterator<Item = Stream<'a, C>>,
     digests: &mut [[u8; 32]],
 ) {
     loop {
@@ -45,7 +54,8 @@ fn run<'a, const N: usize>(
         }
         running.retain(|stream| {
             if stream.is_finished() {
-                digests[stream.index] = stream.state.digest();
+                let words = C::words(&stream.state).map(u32::to_be_bytes);
+                digests[stream.index].copy_from_slice(words.as_flattened());
             }
             !stream.is_finished()
         });
@@ -54,9 +64,9 @@ fn run<'a, const N: usize>(
 
 /// A message being hashed. Its blocks are read where they lie, except those that span parts or
 /// hold the padding.
-struct Stream<'a> {
+struct Stream<'a, C: Compressor> {
     index: usize,
-    state: State,
+    state: C::State,
     /// The unread bytes of the current part.
     part: &'a [u8],
     later_parts: &'a [&'a [u8]],
@@ -67,11 +77,11 @@ struct Stream<'a> {
     buffered: Range<usize>,
 }
 
-impl<'a> Stream<'a> {
+impl<'a, C: Compressor> Stream<'a, C> {
     fn new(index: usize, parts: &'a [&'a [u8]], bytes: usize) -> Self {
         let mut stream = Stream {
             index,
-            state: State::INITIAL,
+            state: C::INITIAL,
             part: &[],
             later_parts: parts,
             length_bits: Some(bytes as u64 * 8),
@@ -87,7 +97,7 @@ impl<'a> Stream<'a> {
     }
 
     /// The next blocks that lie together: at least one, unless the stream is finished.
-    fn state_and_blocks(&mut self) -> (&mut State, &[Block]) {
+    fn state_and_blocks(&mut self) -> (&mut C::State, &[Block]) {
         if self.buffered.is_empty() {
             (&mut self.state, self.part.as_chunks().0)
         } else {
