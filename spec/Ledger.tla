@@ -32,6 +32,10 @@ None == 0
 \* @type: Set(Int) => Int;
 Max(numbers) == CHOOSE n \in numbers : \A m \in numbers : m <= n
 
+\* Marks a function on all the keys. PipelineTrace has TLC keep those as arrays.
+\* @type: (Int -> a) => (Int -> a);
+Indexed(byKey) == byKey
+
 -----------------------------------------------------------------------------
 (* What the state holds for one key. `policy` is its key-level endorsement *)
 (* policy. `expires` is the last block that can see it, for private data.  *)

@@ -313,7 +313,7 @@ Decide(p) ==
                IF IsDoomed(p) THEN [Undecided EXCEPT !.code = "MVCC_READ_CONFLICT"]
                ELSE Judge(view, ledger[p])]
     /\ \E keys \in {DOMAIN results'[p].updates} :
-           dirty' = [key \in Keys |-> IF key \in keys THEN dirty[key] \cup {p} ELSE dirty[key]]
+           dirty' = Indexed([key \in Keys |-> IF key \in keys THEN dirty[key] \cup {p} ELSE dirty[key]])
     /\ status' = [status EXCEPT ![p] = "decided"]
     /\ waitsFor' = [waitsFor EXCEPT ![p] = {}]
     /\ dirtySights' = {sight \in dirtySights : sight.question.reader # p}
@@ -336,8 +336,8 @@ UpdatersIn(block, key) ==
 Expose(block, keys) ==
     /\ IsCommitting(block)
     /\ keys \subseteq UpdatedIn(block)
-    /\ store' = [key \in Keys |->
-                    IF key \in keys THEN store[key] \cup UpdatersIn(block, key) ELSE store[key]]
+    /\ store' = Indexed([key \in Keys |->
+                    IF key \in keys THEN store[key] \cup UpdatersIn(block, key) ELSE store[key]])
     /\ UNCHANGED <<ledger, intake, graph, sights, results, overlay, storeIds, committed, durable>>
 
 Commit(block) ==
@@ -352,9 +352,9 @@ Evict(block) ==
     /\ block = evicted + 1
     /\ block <= committed \/ (Has("evict early") /\ IsCommitting(block))
     /\ \E txs \in {TxsOf(block)}, keys \in {UpdatedIn(block)} :
-           /\ dirty' = [key \in Keys |-> IF key \notin keys THEN dirty[key]
-                                         ELSE IF Has("evict by key") THEN {}
-                                         ELSE dirty[key] \ txs]
+           /\ dirty' = Indexed([key \in Keys |-> IF key \notin keys THEN dirty[key]
+                                                 ELSE IF Has("evict by key") THEN {}
+                                                 ELSE dirty[key] \ txs])
            /\ dirtyIds' = [id \in Ids |-> IF UsesOf(id) \cap txs = {} THEN dirtyIds[id] ELSE None]
     /\ evicted' = block
     /\ UNCHANGED <<ledger, intake, graph, sights, results, disk>>

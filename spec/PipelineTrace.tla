@@ -8,7 +8,8 @@
 (* `fabreplay trace check` writes the module Recording, once for each      *)
 (* window of a trace. The one in this folder is a small example.           *)
 (***************************************************************************)
-EXTENDS Pipeline, Recording, FiniteSets, TLC
+\* TLC works constants out in order, so the recording comes before all that uses it.
+EXTENDS Recording, Pipeline, FiniteSets, TLC
 
 VARIABLE cursor \* The next event.
 
@@ -117,16 +118,27 @@ TraceNext ==
 
 RecordedWhere(Test(_)) == {p \in Positions : Test(RecordedLedger[p])}
 
-WrittenTable == [p \in Positions |-> KeysOf(WritesOf(RecordedLedger[p]))]
-WritersTable == [key \in Keys |-> {p \in Positions : key \in WrittenTable[p]}]
+\* The same function on 1..n, as a tuple. TLC searches any other from its start.
+AsTuple(f) == f \o <<>>
+
+WrittenTable == AsTuple([p \in Positions |-> KeysOf(WritesOf(RecordedLedger[p]))])
+\* By way of groups of keys, so that each key is tried with few transactions.
+Group(key)   == key \div 64
+GroupsTable  == AsTuple([p \in Positions |-> {Group(key) : key \in WrittenTable[p]}])
+NearbyTable  == [g \in {Group(key) : key \in Keys} |-> {p \in Positions : g \in GroupsTable[p]}]
+WritersTable == AsTuple([key \in Keys |-> {p \in NearbyTable[Group(key)] : key \in WrittenTable[p]}])
 TxsTable     == [block \in Blocks |-> RecordedWhere(LAMBDA tx : tx.block = block)]
 UsesTable    == [id \in Ids |-> RecordedWhere(LAMBDA tx : tx.id = id)]
+ConfigTable  == {RecordedLedger[p].block : p \in RecordedWhere(LAMBDA tx : tx.isConfig)}
 
+\* TLC works a constant's replacement out at each use, so these only name a value.
+KnownState          == RecordedState
+KnownStartIds       == RecordedStartIds
 KnownWrittenKeys(p) == WrittenTable[p]
 KnownWritersOf(key) == WritersTable[key]
 KnownTxsOf(block)   == TxsTable[block]
 KnownUsesOf(id)     == UsesTable[id]
-KnownConfigBlocks   == {RecordedLedger[p].block : p \in RecordedWhere(LAMBDA tx : tx.isConfig)}
+KnownConfigBlocks   == ConfigTable
 
 (* The same answers as Pipeline's, without comparing each key of a long    *)
 (* scan with every other. Counting a set sorts it, for binary search.      *)

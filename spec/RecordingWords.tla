@@ -19,8 +19,10 @@ T(position, block, id, isConfig, envelope, structure, writeSet, parts) ==
         !.envelope = envelope, !.structure = structure, !.writeSet = writeSet]
 
 \* Long scans come as stretches of keys with one version: <<first, last, version>>.
-Found(stretches)   == UNION {{Read(key, s[3]) : key \in s[1]..s[2]} : s \in stretches}
-Scanned(stretches) == UNION {{<<"scan", key, s[3]>> : key \in s[1]..s[2]} : s \in stretches}
+\* Each stretch is a product, because TLC unites listed sets in quadratic time.
+Listed(set)        == {member : member \in set}
+Found(stretches)   == Listed(UNION {[key : s[1]..s[2], version : {s[3]}] : s \in stretches})
+Scanned(stretches) == Listed(UNION {{"scan"} \X (s[1]..s[2]) \X {s[3]} : s \in stretches})
 
 R(code, updates, blocks, holdsId) ==
     [code |-> code, updates |-> updates, blocks |-> blocks, holdsId |-> holdsId]

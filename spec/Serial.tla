@@ -191,8 +191,8 @@ ViewAfter(view, tx) ==
         keys    == IF verdict = Pass THEN DOMAIN updates ELSE {}
     IN  [view EXCEPT
             !.config  = IF tx.isConfig THEN tx.block ELSE @,
-            !.latest  = [key \in DOMAIN view.latest |->
-                            IF key \in keys THEN updates[key] ELSE view.latest[key]],
+            !.latest  = Indexed([key \in DOMAIN view.latest |->
+                            IF key \in keys THEN updates[key] ELSE view.latest[key]]),
             !.updated = @ \cup keys,
             !.blocked = @ \cup KeysBlockedBy(view, tx),
             !.heldIds = IF HoldsId(tx, verdict) THEN @ \cup {tx.id} ELSE @]
@@ -206,8 +206,8 @@ Validate(run, tx) == [run EXCEPT
 \* The end of a block removes the private data whose time is up.
 \* @type: ($view, Int, Set(Int)) => $view;
 ViewAfterBlock(view, block, blockIds) ==
-    LET state == [key \in DOMAIN view.latest |->
-                     IF view.latest[key].expires = block THEN Absent ELSE view.latest[key]]
+    LET state == Indexed([key \in DOMAIN view.latest |->
+                     IF view.latest[key].expires = block THEN Absent ELSE view.latest[key]])
     IN  StartAt(block + 1, state, view.usedIds \cup blockIds, view.config).view
 
 \* @type: $run => $run;
