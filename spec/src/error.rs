@@ -38,8 +38,8 @@ impl Error {
                 "use bin/apalache-mc from a release of github.com/apalache-mc/apalache"
             }
             Error::NoAnswer { .. } => {
-                "if it ran out of memory, raise -Xmx in JAVA_TOOL_OPTIONS; otherwise try the \
-                 checker version named in docs/models.md"
+                "if it ran out of memory, raise -Xmx in JAVA_TOOL_OPTIONS for TLC or in JVM_ARGS \
+                 for Apalache; otherwise try the checker version named in docs/models.md"
             }
             Error::NoTrace { .. } | Error::EmptyTrace { .. } | Error::UnreadableTrace { .. } => {
                 "record one with `fabreplay replay SOURCE --store DIR --trace FILE`, and give the \

@@ -1,7 +1,7 @@
-use std::fs;
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::Instant;
+use std::{env, fs};
 
 use super::{Report, all_text, last_lines};
 use crate::catalog::Method;
@@ -77,9 +77,14 @@ impl Apalache {
     }
 
     fn run(&self, scratch: &Scratch, arguments: &[String]) -> Result<Output, Error> {
+        // The launcher limits the heap unless the user's own options do.
+        let mut java_options = env::var_os("JVM_ARGS").unwrap_or_default();
+        java_options.push(" -Duser.home=. -Xss64m");
         Command::new(&self.program)
             .current_dir(scratch.path())
-            .env("JVM_ARGS", "-Duser.home=. -Xss64m")
+            .env("JVM_ARGS", java_options)
+            // It never removes the folder that it makes there.
+            .env("TMPDIR", scratch.path())
             .args(arguments)
             .output()
             .map_err(|reason| Error::NoApalache { program: self.program.clone(), reason })

@@ -58,6 +58,13 @@ impl TraceReport {
             windows: 0,
         }
     }
+
+    fn reject_after_end(&mut self, line: u64, event: &Event) {
+        if !matches!(self.conformance, Conformance::Rejected { .. }) {
+            let (event, allowed) = (event.to_string(), "nothing after the run's end".to_owned());
+            self.conformance = Conformance::Rejected { line, event, allowed };
+        }
+    }
 }
 
 impl Tlc {
@@ -73,9 +80,10 @@ pub(crate) fn check_in_windows(
     files: &[impl AsRef<Path>],
     window_transactions: usize,
 ) -> Result<Vec<TraceReport>, Error> {
-    let (mut reports, mut stopped) = (Vec::new(), Vec::<Run>::new());
+    let (mut reports, mut stopped) = (Vec::<TraceReport>::new(), Vec::<Run>::new());
     for file in files.iter().map(AsRef::as_ref) {
-        let mut open = BTreeMap::new();
+        // The runs of this file, and the places in `reports` of those that have ended.
+        let (mut open, mut ended) = (BTreeMap::new(), BTreeMap::<_, usize>::new());
         read_lines(file, |line, Line { run: number, event }| {
             let unreadable = |problem: &str| unreadable(file, line, problem);
             match event {
@@ -96,15 +104,18 @@ pub(crate) fn check_in_windows(
                     };
                     open.insert(number, run);
                 }
-                event => {
-                    let is_last = matches!(event, Event::End { .. });
-                    let run = open.get_mut(&number);
-                    let run = run.ok_or_else(|| unreadable("the event is outside of any run"))?;
-                    run.take(line, event)?;
-                    if let Some(run) = is_last.then(|| open.remove(&number)).flatten() {
-                        reports.push(run.finish(true)?);
+                event => match (open.get_mut(&number), ended.get(&number)) {
+                    (Some(run), _) => {
+                        let is_last = matches!(event, Event::End { .. });
+                        run.take(line, event)?;
+                        if let Some(run) = is_last.then(|| open.remove(&number)).flatten() {
+                            ended.insert(number, reports.len());
+                            reports.push(run.finish(true)?);
+                        }
                     }
-                }
+                    (None, Some(&index)) => reports[index].reject_after_end(line, &event),
+                    (None, None) => return Err(unreadable("its run has no Start before it")),
+                },
             }
             Ok(())
         })?;
