@@ -4,5 +4,7 @@ mod generate;
 mod kills;
 mod replay_and_audit;
 mod snapshot;
+mod spec;
 mod state_and_history;
 mod support;
+mod trace;

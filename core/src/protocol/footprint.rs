@@ -56,6 +56,16 @@ impl Footprints {
         self.ends.push([self.reads.len(), self.writes.len(), self.ranges.len()]);
     }
 
+    #[cfg(test)]
+    pub fn forget_reads(&mut self) {
+        self.ends.iter_mut().for_each(|[reads, _, _]| *reads = 0);
+    }
+
+    #[cfg(test)]
+    pub fn forget_ranges(&mut self) {
+        self.ends.iter_mut().for_each(|[_, _, ranges]| *ranges = 0);
+    }
+
     pub(super) fn transactions(&self) -> usize {
         self.ends.len()
     }

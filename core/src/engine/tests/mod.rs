@@ -1,3 +1,4 @@
+mod mutants;
 mod paper;
 mod repairs;
 mod scenario;

@@ -51,7 +51,7 @@ pub fn run_engine(engine: Engine, blocks: &[Block]) -> Results {
     })
 }
 
-fn keep(store: &ChannelStore, block: JudgedBlock) -> (Vec<Verdict>, Vec<Update>) {
+pub fn keep(store: &ChannelStore, block: JudgedBlock) -> (Vec<Verdict>, Vec<Update>) {
     let JudgedBlock { prepared, verdicts, updates, contents } = block;
     assert_eq!(prepared.fault, None);
     let record = |verdict: &Verdict| VerdictRecord {
