@@ -5,6 +5,7 @@ use std::slice;
 
 use clap::Args;
 use fabreplay_core::query::Ledger;
+use fabreplay_core::workload::fabcoin;
 use fabreplay_core::{Error, Options, Pin};
 
 use crate::exit::Failure;
@@ -64,12 +65,17 @@ impl LedgerFlags {
     pub fn open(&self, paths: &[PathBuf], through: Option<u64>) -> Result<Ledger, Failure> {
         let ledger = self.open_by(through, |options| Ledger::open(paths, options))?;
         output::caveats(ledger.report()).iter().for_each(|caveat| output::warn(caveat));
-        if (!self.expect.is_empty() || self.start.is_pinned()) && !ledger.report().pins_hold() {
+        self.require_pins(ledger.report().pins_hold()).map(|()| ledger)
+    }
+
+    /// Fails if pins were given and do not hold.
+    pub fn require_pins(&self, pins_hold: bool) -> Result<(), Failure> {
+        if (!self.expect.is_empty() || self.start.is_pinned()) && !pins_hold {
             let hint = "check the expected hash, or leave it out; a store keeps a wrong one until \
                         an audit replaces the channel";
             return Err(Failure::finding("the ledger does not meet a pin", Some(hint.into())));
         }
-        Ok(ledger)
+        Ok(())
     }
 
     /// Runs `open` behind a progress bar, and leaves any warning to the caller.
@@ -80,6 +86,7 @@ impl LedgerFlags {
         options.expect.clone_from(&self.expect);
         self.start.apply(&mut options);
         options.memory_bytes = self.memory;
+        options.plugins = options.plugins.with(fabcoin::PLUGIN_NAME, fabcoin::FabcoinPlugin);
         for name in &self.standard_plugin {
             options.plugins = options.plugins.with_standard(name);
         }

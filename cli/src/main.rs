@@ -1,5 +1,6 @@
 //! The `fabreplay` command.
 
+mod chain_flags;
 mod checkers;
 mod commands;
 mod exit;

@@ -6,6 +6,7 @@
 mod audit;
 mod channel;
 mod engine;
+pub mod inspect;
 mod ledger;
 mod ordering;
 mod protocol;

@@ -1,9 +1,13 @@
 //! A file for each command.
 
 mod audit;
+mod diff;
+mod explain;
+mod export;
 mod generate;
 mod history;
 mod replay;
+mod show;
 mod snapshot;
 mod spec;
 mod state;
@@ -19,6 +23,10 @@ pub enum Command {
     Audit(audit::Audit),
     Generate(generate::Generate),
     Replay(replay::Replay),
+    Explain(explain::Explain),
+    Show(show::Show),
+    Export(export::Export),
+    Diff(diff::Diff),
     State(state::State),
     History(history::History),
     #[command(subcommand)]
@@ -33,6 +41,10 @@ impl Command {
             Self::Audit(command) => command.run(),
             Self::Generate(command) => command.run(),
             Self::Replay(command) => command.run(),
+            Self::Explain(command) => command.run(),
+            Self::Show(command) => command.run(),
+            Self::Export(command) => command.run(),
+            Self::Diff(command) => command.run(),
             Self::State(command) => command.run(),
             Self::History(command) => command.run(),
             Self::Snapshot(command) => command.run(),

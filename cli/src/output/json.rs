@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use fabreplay_core::{ChannelReport, Finding, Outcome, Report};
 use serde::Serialize;
 
+use super::answer::json::harmless;
+
 #[derive(Serialize)]
 struct ReportJson<'a> {
     outcome: &'static str,
@@ -62,10 +64,10 @@ pub fn json(report: &Report) -> String {
         unchecked: &report.unchecked,
         warnings: &report.warnings,
     };
-    serde_json::to_string_pretty(&report).expect("a report is plain data") + "\n"
+    harmless(serde_json::to_string_pretty(&report).expect("a report is plain data")) + "\n"
 }
 
-pub(super) fn outcome(outcome: Outcome) -> &'static str {
+pub fn outcome(outcome: Outcome) -> &'static str {
     match outcome {
         Outcome::Clean => "clean",
         Outcome::Incomplete => "incomplete",

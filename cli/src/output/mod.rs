@@ -1,9 +1,11 @@
 //! All that reaches the terminal.
 
 mod answer;
+pub mod facts;
 mod generated;
 mod json;
 mod progress;
+pub mod rows;
 pub mod snapshot;
 pub mod snapshot_json;
 mod summary;
@@ -13,7 +15,7 @@ use std::io::{self, ErrorKind, Write};
 
 pub use answer::{Question, print_history, print_state};
 pub use generated::generated;
-pub use json::json;
+pub use json::{json, outcome};
 pub use progress::with_progress;
 pub use summary::{caveats, summary};
 pub use text::{counted, escaped};
@@ -31,7 +33,7 @@ pub fn warn(line: &str) {
     _ = writeln!(io::stderr(), "warning: {}", text::escaped(line));
 }
 
-fn written(result: io::Result<()>) -> Result<(), Failure> {
+pub fn written(result: io::Result<()>) -> Result<(), Failure> {
     match result {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(Failure::new(format!("cannot write to standard output: {error}"), None))

@@ -1,10 +1,13 @@
 //! The command line as a script or a person meets it. One program, so that it links once.
 
 mod generate;
+mod inspect;
 mod kills;
+mod ledger_text;
 mod replay_and_audit;
 mod snapshot;
 mod spec;
 mod state_and_history;
 mod support;
 mod trace;
+mod untouched;

@@ -48,10 +48,18 @@ pub enum Error {
     NoJudgedBlock { path: PathBuf, reason: Option<String>, has_findings: bool },
     #[error("channel {channel:?} has no block {wanted}: its blocks go from {first} to {last}")]
     NoSuchBlock { channel: String, wanted: u64, first: u64, last: u64 },
+    #[error("channel {channel:?} has no {what}")]
+    NotInChannel { channel: String, what: String },
+    #[error("the state of channel {channel:?} is not known: {}", after.map_or("no block was judged".into(), |block| format!("verdicts end with block {block}")))]
+    UnknownState { channel: String, after: Option<u64> },
+    #[error("{count} ids start with {start:?}, among them {some:?}")]
+    AmbiguousId { start: String, count: usize, some: Vec<String> },
+    #[error("the two have no channel in common: one has {first:?}, and the other {second:?}")]
+    NoCommonChannel { first: Vec<String>, second: Vec<String> },
 }
 
 impl Error {
-    pub(super) fn several_channels(found: Vec<String>) -> Self {
+    pub(crate) fn several_channels(found: Vec<String>) -> Self {
         Self::SeveralChannels { what: "this command", found }
     }
 
@@ -74,6 +82,12 @@ impl Error {
             Self::Threads(_) => "ask for fewer with --threads",
             Self::StoreAmongSources { .. } => "name the store alone, or only the blocks",
             Self::NoJudgedBlock { .. } => "`fabreplay audit` on the blocks says how far they go",
+            Self::NotInChannel { .. } => "`fabreplay show` lists a ledger's channels and blocks",
+            Self::UnknownState { .. } => {
+                "ask for a block that was judged, or for the other tables; an audit says what is missing"
+            }
+            Self::AmbiguousId { .. } => "give more of the id",
+            Self::NoCommonChannel { .. } => "name two copies of one channel",
             Self::NoSuchBlock { .. } => "name a block that the ledger has",
         };
         Some(hint.into())

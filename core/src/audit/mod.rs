@@ -27,6 +27,7 @@ pub(crate) use opening::{open_source, open_store};
 pub use options::{Options, Pin, Progress, parse_hash};
 pub use report::{ChannelReport, Finding, FindingKind, Outcome, Report, SnapshotStart};
 use run::Keep;
+pub(crate) use run::best_copies;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Job {

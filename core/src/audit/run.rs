@@ -115,6 +115,13 @@ fn create_trace(path: &Path, sources: &[PathBuf]) -> Result<TraceFile, Error> {
     File::create(path).map(TraceFile::new).map_err(unwritable(path))
 }
 
+/// The copies that a run would find and choose from, each channel's best first.
+pub(crate) fn best_copies(sources: &[PathBuf], options: &Options) -> Result<Discovery, Error> {
+    let (_, options) = open_snapshot(options)?;
+    let mut found = discover(sources)?;
+    select(&mut found.copies, &options).map(|()| found)
+}
+
 /// Keeps the channels that were asked for, each with its best copy first.
 fn select(copies: &mut Vec<ChainCopy>, options: &Options) -> Result<(), Error> {
     copies.sort_by_cached_key(|copy| {

@@ -17,7 +17,7 @@ pub(crate) use capabilities::ApplicationCapabilities;
 pub(crate) use config::ChannelConfig;
 pub(crate) use error::{ConfigError, IdentityProblem};
 pub(crate) use msp::Identity;
-pub(crate) use policy::{Policy, PolicyEvidence, PolicyResult, Signer};
+pub(crate) use policy::{Policy, PolicyEvidence, PolicyResult, SignatureOutcome, Signer};
 
 #[cfg(test)]
 mod tests;

@@ -15,7 +15,9 @@ pub use key::Version;
 pub(crate) use key::{Entry, Key, KeyRange, KeyRef, Update};
 pub use state_db::StateDb;
 pub(crate) use state_db::{couchdb_form, reserved_member};
-pub(crate) use transaction::{Change, CollectionSet, NamespaceSet, Part, RangeRead, Transaction};
+pub(crate) use transaction::{
+    Change, CollectionSet, NamespaceSet, Part, RangeRead, Transaction, decode_namespaces,
+};
 
 /// A SHA-256 digest.
 pub type Hash = [u8; 32];

@@ -198,7 +198,7 @@ impl<'a> Transaction<'a> {
     }
 }
 
-fn decode_namespaces(results: &[u8]) -> Result<Vec<NamespaceSet<'_>>, Part> {
+pub(crate) fn decode_namespaces(results: &[u8]) -> Result<Vec<NamespaceSet<'_>>, Part> {
     const PART: Part = Part::ReadWriteSet;
     let listed = open::<TxReadWriteSet>(results, PART)?.namespaces;
     let mut namespaces = Vec::with_capacity(listed.len());

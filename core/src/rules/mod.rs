@@ -34,7 +34,7 @@ pub(crate) use hearing::Decision;
 pub(crate) use judge::Judge;
 pub use plugin::{PluginCall, Plugins, ValidationPlugin};
 pub(crate) use range::{phantom, summarise};
-pub(crate) use reason::{Found, Reason};
+pub(crate) use reason::{Found, PolicyOrigin, RangeChange, Reason};
 pub(crate) use verdict::{Caveat, Doubt, Verdict};
 pub(crate) use view::{KeyName, View};
 pub(crate) use writes::updates;

@@ -15,6 +15,7 @@ mod file;
 mod input;
 mod reader;
 mod records;
+mod rereadable;
 mod shape;
 mod singles;
 mod sniff;
@@ -30,6 +31,7 @@ use archive::Bound;
 pub(crate) use copy::{ChainCopy, JoinedFrom, Layout};
 pub use error::SourceError;
 pub(crate) use reader::BlockReader;
+pub(crate) use rereadable::Rereadable;
 use walk::Listing;
 
 use crate::ledger::Block;

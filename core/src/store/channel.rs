@@ -1,6 +1,7 @@
 //! One channel of a store: reading, committing and checkpointing.
 
 mod bulk;
+mod id_search;
 
 use std::fs;
 use std::ops::RangeInclusive;

@@ -99,19 +99,26 @@ struct Transaction<'a> {
 
 /// One field, whose name says how to read it: `NAME`, `NAME_base64` or `NAME_hash`.
 pub struct Bytes<'a> {
-    pub name: &'static str,
+    pub name: &'a str,
     pub bytes: &'a [u8],
     pub is_hash: bool,
 }
 
+impl Bytes<'_> {
+    pub fn add_to<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
+        let Self { name, bytes, is_hash } = self;
+        match str::from_utf8(bytes) {
+            _ if *is_hash => map.serialize_entry(&format!("{name}_hash"), &hex::encode(bytes)),
+            Ok(text) => map.serialize_entry(name, text),
+            Err(_) => map.serialize_entry(&format!("{name}_base64"), &BASE64.encode(bytes)),
+        }
+    }
+}
+
 impl Serialize for Bytes<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (Self { name, bytes, is_hash }, mut map) = (self, serializer.serialize_map(Some(1))?);
-        match str::from_utf8(bytes) {
-            _ if *is_hash => map.serialize_entry(&format!("{name}_hash"), &hex::encode(bytes))?,
-            Ok(text) => map.serialize_entry(name, text)?,
-            Err(_) => map.serialize_entry(&format!("{name}_base64"), &BASE64.encode(bytes))?,
-        }
+        let mut map = serializer.serialize_map(Some(1))?;
+        self.add_to(&mut map)?;
         map.end()
     }
 }
@@ -172,9 +179,14 @@ fn transaction(origin: &Origin) -> Transaction<'_> {
     }
 }
 
-/// On one line. JSON itself lets some characters through that could steer a terminal.
+/// On one line.
 pub fn to_json(value: &impl Serialize) -> String {
-    let json = serde_json::to_string(value).expect("an answer is plain data");
+    harmless(serde_json::to_string(value).expect("an answer is plain data"))
+}
+
+/// JSON itself lets some characters through that could steer a terminal.
+pub fn harmless(json: String) -> String {
+    let is_harmless = |c| c == '\n' || is_harmless(c);
     if json.chars().all(is_harmless) {
         return json;
     }

@@ -79,7 +79,7 @@ fn print_all<T>(
 }
 
 /// In UTC, unless a client gave a time that RFC 3339 cannot express.
-fn rfc_3339((seconds, nanos): (i64, i32)) -> Option<String> {
+pub(super) fn rfc_3339((seconds, nanos): (i64, i32)) -> Option<String> {
     let time = OffsetDateTime::from_unix_timestamp(seconds).ok()?;
     let ((year, month, day), (hour, minute, second)) = (time.to_calendar_date(), time.to_hms());
     let (month, fraction) = (u8::from(month), format!(".{nanos:09}"));

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 pub(super) use self::catalog::Catalog;
 pub(super) use self::evaluate::Judge;
-pub(crate) use self::evidence::PolicyEvidence;
+pub(crate) use self::evidence::{PolicyEvidence, SignatureOutcome};
 use self::rule::Rule;
 use super::Identity;
 use crate::ledger::proto::{ApplicationPolicy, ApplicationPolicyForm, Message, SignaturePolicy};

@@ -68,6 +68,17 @@ messages! {
         2 metadata: &'a [u8],
         3 state: i32,
     }
+    /// The metadata of the consensus type `etcdraft`.
+    struct RaftMetadata<'a> {
+        1 consenters: Vec<RaftConsenter<'a>>,
+        2 options: &'a [u8],
+    }
+    struct RaftConsenter<'a> {
+        1 host: &'a str,
+        2 port: u32,
+        3 client_tls_cert: &'a [u8],
+        4 server_tls_cert: &'a [u8],
+    }
     struct BatchSize {
         1 max_message_count: u32,
         2 absolute_max_bytes: u32,

@@ -1,0 +1,158 @@
+//! `fabreplay export`.
+
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::ops::ControlFlow::{Break, Continue};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::slice;
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use fabreplay_core::inspect::{Chain, Table};
+use fabreplay_core::{Error, Outcome};
+
+use crate::chain_flags::{ChainFlags, ask};
+use crate::exit::Failure;
+use crate::output::rows::Format;
+use crate::output::{self, counted, escaped};
+
+const EXAMPLES: &str = "Examples:
+  fabreplay export store transactions > transactions.csv
+  fabreplay export /var/hyperledger/production --channel trade --format jsonl --out tables
+  fabreplay export store state --through 5000";
+
+const BYTES_AT_ONCE: usize = 64 << 10;
+
+/// Write a ledger's blocks, transactions, reads, writes, events or state as CSV or JSON Lines
+///
+/// Invalid transactions are included, with their codes.
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Export {
+    /// A store, or blocks (a data folder, a block file, an archive) to replay into a temporary one
+    #[arg(value_name = "LEDGER")]
+    ledger: PathBuf,
+
+    /// One for standard output, or any number with --out [default: all]
+    #[arg(value_name = "TABLE", value_parser = table_parser(), required_unless_present = "out")]
+    tables: Vec<Table>,
+
+    /// How the rows are written
+    #[arg(long, value_enum, default_value = "csv")]
+    format: Format,
+
+    /// Write a file for each table into this folder; none is ever replaced
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+
+    /// Leave out the blocks before this one; the state is always whole
+    #[arg(long, value_name = "N", default_value = "0")]
+    from: u64,
+
+    /// Leave out the blocks after this one, and give the state as of it
+    #[arg(long, value_name = "N")]
+    through: Option<u64>,
+
+    #[command(flatten)]
+    flags: ChainFlags,
+}
+
+fn table_parser() -> impl TypedValueParser<Value = Table> {
+    PossibleValuesParser::new(Table::ALL.iter().map(|table| table.name()))
+        .map(|name| *Table::ALL.iter().find(|table| table.name() == name).expect("it was listed"))
+}
+
+fn unwritable(path: &Path) -> impl Fn(io::Error) -> Failure {
+    move |cause| Error::Output { path: path.into(), cause }.into()
+}
+
+impl Export {
+    pub fn run(self) -> Result<Outcome, Failure> {
+        if let Some(through) = self.through.filter(|&through| through < self.from) {
+            let message = format!("--from {} lies after --through {through}", self.from);
+            return Err(Failure::new(message, Some("--from names the lower block".into())));
+        }
+        match (&self.out, &self.tables[..]) {
+            (Some(folder), _) => self.to_files(folder)?,
+            (None, &[table]) => {
+                let chain = self.open()?;
+                let (written, _) =
+                    ask(&chain, || self.write(&chain, table, &mut io::stdout().lock()))?;
+                output::written(written.map(drop))?;
+            }
+            (None, _) => {
+                let hint = "name one table, or give --out DIR for a file of each";
+                return Err(Failure::new(
+                    "standard output takes only one table",
+                    Some(hint.into()),
+                ));
+            }
+        }
+        Ok(Outcome::Clean)
+    }
+
+    fn open(&self) -> Result<Chain, Failure> {
+        self.flags.open(slice::from_ref(&self.ledger), self.through)
+    }
+
+    /// A file is named after its table and never after anything in the ledger. It appears whole.
+    fn to_files(&self, folder: &Path) -> Result<(), Failure> {
+        let is_wanted = |table: &&Table| self.tables.is_empty() || self.tables.contains(table);
+        let file = |&table: &Table| {
+            (table, folder.join(table.name()).with_extension(self.format.extension()))
+        };
+        let files: Vec<_> = Table::ALL.iter().filter(is_wanted).map(file).collect();
+        if let Some((_, taken)) = files.iter().find(|(_, path)| path.symlink_metadata().is_ok()) {
+            return Err(unwritable(taken)(io::Error::other("it exists, and is left as it is")));
+        }
+        let chain = self.open()?;
+        fs::create_dir_all(folder).map_err(unwritable(folder))?;
+        let write_file = |(table, path): &(Table, PathBuf)| {
+            let mut partial = tempfile::Builder::new();
+            partial.prefix(".fabreplay-partial-").permissions(Permissions::from_mode(0o666));
+            let mut file = partial.tempfile_in(folder).map_err(unwritable(path))?;
+            let rows = match self.write(&chain, *table, &mut file) {
+                Err(error @ Error::UnknownState { .. }) if self.tables.is_empty() => {
+                    output::warn(&format!("{} is left out: {error}", path.display()));
+                    return Ok(());
+                }
+                written => written?.map_err(unwritable(path))?,
+            };
+            file.persist_noclobber(path).map_err(|failed| unwritable(path)(failed.error))?;
+            output::print(&format!(
+                "{} in {}\n",
+                counted(rows, "row", "rows"),
+                escaped(&path.to_string_lossy())
+            ))
+        };
+        ask(&chain, || files.iter().try_for_each(write_file)).map(drop)
+    }
+
+    /// Gives the number of rows. The inner error is that of `out`.
+    fn write(
+        &self,
+        chain: &Chain,
+        table: Table,
+        out: &mut impl Write,
+    ) -> Result<io::Result<u64>, Error> {
+        let columns = table.columns();
+        let (mut text, mut rows) = (self.format.header(&columns), 0);
+        let flow = chain.export(table, self.from..=self.through.unwrap_or(u64::MAX), |row| {
+            rows += 1;
+            self.format.add_row(&columns, row, &mut text);
+            if text.len() < BYTES_AT_ONCE {
+                return Continue(());
+            }
+            let written = out.write_all(text.as_bytes());
+            text.clear();
+            written.map_or_else(Break, Continue)
+        })?;
+        Ok(match flow {
+            Break(error) => Err(error),
+            Continue(()) => {
+                out.write_all(text.as_bytes()).and_then(|()| out.flush()).map(|()| rows)
+            }
+        })
+    }
+}
