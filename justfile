@@ -36,3 +36,7 @@ verify *names:
 # Check the models with Apalache, whose launcher FABREPLAY_APALACHE must name.
 apalache *names:
     cargo run --quiet -p fabreplay -- spec check --tier apalache {{ names }}
+
+# Run the members of a cluster through this many seeded schedules of faults.
+simulate schedules="10000":
+    FABREPLAY_SCHEDULES={{ schedules }} cargo test --workspace --lib no_schedule_of_faults -- --show-output

@@ -36,6 +36,10 @@ pub struct RunFlags {
     #[command(flatten)]
     start: StartFlags,
 
+    /// Judge and store only these chaincodes, as a sparse peer [default: the store's, or all]
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = chaincode_name)]
+    chaincodes: Option<Vec<String>>,
+
     /// Write each transaction's code to a tab-separated file
     #[arg(long, value_name = "FILE")]
     verdicts: Option<PathBuf>,
@@ -94,6 +98,11 @@ pub fn memory_budget(text: &str) -> Result<usize, String> {
     enough.ok_or_else(|| format!("give at least {}MiB, with its unit", MIN_MEMORY_BYTES >> 20))
 }
 
+fn chaincode_name(text: &str) -> Result<String, &'static str> {
+    let name = Some(text.trim()).filter(|name| !name.is_empty());
+    name.map(Into::into).ok_or("a chaincode's name is missing")
+}
+
 impl RunFlags {
     /// Runs `job` behind a progress bar, and prints its report.
     pub fn run(
@@ -116,6 +125,7 @@ impl RunFlags {
         options.channel.clone_from(&self.channel);
         options.through = self.through;
         self.start.apply(&mut options);
+        options.chaincodes.clone_from(&self.chaincodes);
         options.expect.clone_from(&self.expect);
         options.verdicts.clone_from(&self.verdicts);
         options.trace.clone_from(&self.trace);

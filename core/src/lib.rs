@@ -5,6 +5,9 @@
 
 mod audit;
 mod channel;
+// For the command line, and not part of the stable interface.
+#[doc(hidden)]
+pub mod cluster;
 mod engine;
 pub mod inspect;
 mod ledger;
@@ -27,7 +30,7 @@ pub use audit::{
 pub use engine::Engine;
 pub use fabreplay_crypto::Mode as CryptoMode;
 pub use ledger::{Code, Hash, StateDb, Version};
-pub use rules::{PluginCall, Plugins, ValidationPlugin};
+pub use rules::{Filter, PluginCall, Plugins, ValidationPlugin};
 pub use snapshot_format::SnapshotError;
 pub use source::SourceError;
 pub use store::StoreError;

@@ -1,8 +1,8 @@
 //! A report as JSON. These types are a contract with scripts, so they stand apart from the core's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use fabreplay_core::{ChannelReport, Finding, Outcome, Report};
+use fabreplay_core::{ChannelReport, Filter, Finding, Outcome, Report};
 use serde::Serialize;
 
 use super::answer::json::harmless;
@@ -21,6 +21,7 @@ pub(super) struct ChannelJson<'a> {
     path: String,
     outcome: &'static str,
     state_db: String,
+    chaincodes: Option<FilterJson<'a>>,
     snapshot: Option<SnapshotJson>,
     first_block: Option<u64>,
     first_block_hash: Option<String>,
@@ -40,6 +41,13 @@ pub(super) struct ChannelJson<'a> {
     findings: Vec<FindingJson<'a>>,
     unchecked: &'a [String],
     warnings: &'a [String],
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum FilterJson<'a> {
+    Only(&'a BTreeSet<String>),
+    AllBut(&'a BTreeSet<String>),
 }
 
 #[derive(Serialize)]
@@ -81,6 +89,10 @@ pub(super) fn channel(report: &ChannelReport) -> ChannelJson<'_> {
         path: report.path.to_string_lossy().into(),
         outcome: outcome(report.outcome()),
         state_db: report.state_db.to_string(),
+        chaincodes: report.filter.as_ref().map(|filter| match filter {
+            Filter::Only(names) => FilterJson::Only(names),
+            Filter::AllBut(names) => FilterJson::AllBut(names),
+        }),
         snapshot: report.snapshot.map(|start| SnapshotJson {
             block: start.block,
             hash: hex::encode(start.hash),

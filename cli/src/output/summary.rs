@@ -39,6 +39,9 @@ pub fn caveats(report: &ChannelReport) -> Vec<String> {
 fn conclusion(report: &Report) -> String {
     let findings = report.channels.iter().map(|channel| channel.findings.len() as u64).sum();
     match report.outcome() {
+        Outcome::Clean if report.channels.iter().any(|channel| channel.filter.is_some()) => {
+            "Clean, as far as these chaincodes go".into()
+        }
         Outcome::Clean => "Clean".into(),
         Outcome::Incomplete => "Incomplete: no finding, but not all could be judged".into(),
         Outcome::Findings => format!("Not clean: {}", counted(findings, "finding", "findings")),
@@ -71,6 +74,9 @@ fn channel(report: &ChannelReport) -> Vec<String> {
     lines.extend(ends(report));
     if report.state_db != StateDb::default() {
         lines.push(row("state db", report.state_db.to_string()));
+    }
+    if let Some(filter) = &report.filter {
+        lines.push(row("chaincodes", format!("{filter}; the rest is NOT_VALIDATED")));
     }
     lines.push(row("commit hash", report.commit_hash.map_or("none".into(), hex::encode)));
     lines.push(row("transactions", HumanCount(report.transactions).to_string()));

@@ -109,6 +109,7 @@ fn describe(block: u64, fault: &BlockFault, edited: Option<usize>) -> Finding {
         BlockFault::Signatures(problem) => {
             (FindingKind::BlockSignature, edited, format!("{problem}{clue}"))
         }
+        BlockFault::Sparse { index, problem } => (FindingKind::DataHash, *index, (*problem).into()),
         BlockFault::Empty => (FindingKind::DataHash, None, "it has no transactions".into()),
         BlockFault::OtherChannel => {
             (FindingKind::Config, Some(0), "its first entry does not name this channel".into())

@@ -30,13 +30,12 @@ pub(super) struct Comparison {
 impl Comparison {
     /// `known` are blocks of the source that the store has. They show which records this source
     /// keeps, but the chain of commit hashes goes on from the one that was checked.
-    pub fn resume(&mut self, known: &[(Block, Location)], checked_commit_hash: Option<Vec<u8>>) {
+    pub fn resume(&mut self, known: &[(Block, Location)]) {
         for (block, location) in known {
             self.find_holes(block.parts(), &location.file);
         }
         self.flags.start_reporting();
         self.commit_hashes.start_reporting();
-        self.previous_commit_hash = checked_commit_hash;
     }
 
     /// Looks for flags and commit hashes that were taken out of a block file.
@@ -125,9 +124,13 @@ impl Comparison {
     ) -> bool {
         let prepared = block.prepared;
         let Some(flags) = prepared.parts().recorded_flags() else { return false };
-        record.tally.compared += flags.len() as u64;
         let mut any_differs = false;
         for (index, (verdict, &flag)) in block.verdicts.iter().zip(flags).enumerate() {
+            // That is how a sparse peer marks the transactions of other chaincodes.
+            if verdict.code == Code::NOT_VALIDATED {
+                continue;
+            }
+            record.tally.compared += 1;
             if verdict.code == Code(flag) {
                 continue;
             }

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
+use crate::cluster::ClusterError;
 use crate::ledger::StateDb;
 use crate::snapshot_format::SnapshotError;
 use crate::source::SourceError;
@@ -21,6 +22,12 @@ pub enum Error {
     Snapshot(#[from] SnapshotError),
     #[error("the store has channel {channel:?} as judged for {in_store}, and not for {wanted}")]
     OtherStateDb { channel: String, in_store: StateDb, wanted: StateDb },
+    #[error("the store has channel {channel:?} as {in_store}, and not as {wanted}")]
+    OtherScope { channel: String, in_store: String, wanted: String },
+    #[error("the ledger has the state of {held}, and this needs {needed}")]
+    NotHeld { held: String, needed: String },
+    #[error(transparent)]
+    Cluster(#[from] ClusterError),
     #[error("the ledger has no channel {wanted:?}; it has {found:?}")]
     NoSuchChannel { wanted: String, found: Vec<String> },
     #[error("{what} needs a single channel, and the ledger has {found:?}")]
@@ -40,6 +47,8 @@ pub enum Error {
     OutputInSource { path: PathBuf },
     #[error("the serial engine has no steps to trace")]
     SerialTrace,
+    #[error("a sparse peer that is alone assumes what the model would have it check")]
+    SparseTrace,
     #[error("cannot start the worker threads: {0}")]
     Threads(String),
     #[error("{path:?} is a store, which cannot be read together with other paths")]
@@ -70,6 +79,10 @@ impl Error {
             Self::Store(error) => return error.hint(),
             Self::Snapshot(error) => return error.hint(),
             Self::OtherStateDb { .. } => "leave --state-db out, or replay into a new store",
+            Self::OtherScope { .. } => "go on as the store was begun, or use a new store",
+            Self::NotHeld { .. } => "ask a store that holds it, or the blocks themselves",
+            Self::Cluster(error) => error.hint(),
+            Self::SparseTrace => "leave out --trace, or trace a full peer",
             Self::NoSuchChannel { .. } => "name one of those, or leave the channel out",
             Self::SeveralChannels { .. } => "choose one with --channel",
             Self::OtherChain { .. } => "use a new folder as the store for this source",

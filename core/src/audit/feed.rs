@@ -4,20 +4,36 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::Sender;
 
 use super::{Error, Finding, FindingKind, Options};
-use crate::ledger::Block;
+use crate::engine::PreparedBlock;
+use crate::ledger::{Block, Hash};
 use crate::source::{BlockReader, ChainCopy, Item, Layout, Location, SourceError};
-use crate::store::{BlockInfo, ChannelStore};
+use crate::store::ChannelStore;
 
 /// What the committer needs to know of a block's way out of its file.
-pub(super) struct Arrival {
+pub(crate) struct Arrival {
     pub location: Location,
     /// What was wrong since the block before.
     pub findings: Vec<Finding>,
     pub link: Link,
 }
 
+impl Arrival {
+    /// For a block that does not come from a file, and is known to follow the one before.
+    pub fn sound(copy: &ChainCopy) -> Self {
+        let location = Location { file: copy.path.as_path().into(), offset: 0 };
+        Self { location, findings: Vec::new(), link: Link::Holds }
+    }
+
+    /// Whether a replay would judge the block that arrived so.
+    pub fn admits(&self, block: &PreparedBlock) -> bool {
+        let is_sound =
+            block.fault.is_none() && self.findings.is_empty() && self.link == Link::Holds;
+        is_sound && block.is_judged && block.unknown_config.is_none()
+    }
+}
+
 #[derive(PartialEq, Eq)]
-pub(super) enum Link {
+pub(crate) enum Link {
     /// Also for a first block, which has nothing to be compared with.
     Holds,
     Broken {
@@ -26,7 +42,7 @@ pub(super) enum Link {
     AfterGap,
 }
 
-pub(super) struct Feed<'a> {
+pub(crate) struct Feed<'a> {
     copy: &'a ChainCopy,
     options: &'a Options,
     reader: BlockReader,
@@ -35,7 +51,12 @@ pub(super) struct Feed<'a> {
     arrivals: Sender<Arrival>,
     /// The number and the hash of the block before the next.
     last: Option<(u64, Vec<u8>)>,
-    /// Since that block. After the run, these lie behind the last one.
+    pub ending: Ending,
+}
+
+/// What lies behind the last block so far.
+#[derive(Default)]
+pub(crate) struct Ending {
     pub findings: Vec<Finding>,
     pub torn_tail: Option<String>,
     pub failure: Option<SourceError>,
@@ -56,43 +77,36 @@ impl<'a> Feed<'a> {
             unread: None,
             arrivals,
             last: copy.joined_from.clone().map(|from| (from.last_block, from.last_block_hash)),
-            findings: Vec::new(),
-            torn_tail: None,
-            failure: None,
+            ending: Ending::default(),
         })
     }
 
     /// Passes over the blocks that the store has, and makes sure that they are the same. Gives
     /// the last of them.
-    pub fn catch_up(
+    pub(super) fn catch_up(
         &mut self,
         store: &ChannelStore,
-        tip: &BlockInfo,
+        (tip, hash): (u64, Hash),
     ) -> Result<Option<(Block, Location)>, Error> {
-        self.last = Some((tip.number, tip.hash.into()));
+        self.last = Some((tip, hash.into()));
         let mut known = None;
         while let Some(item) = self.reader.next().transpose()? {
             match item {
-                Item::Block(block, location) if block.number() <= tip.number => {
+                Item::Block(block, location) if block.number() <= tip => {
                     same_block(self.copy, store, block.number(), &block.parts().hash())?;
-                    self.findings.clear();
-                    let is_tip = block.number() == tip.number;
+                    self.ending.findings.clear();
+                    let is_tip = block.number() == tip;
                     known = Some((block, location));
                     if is_tip {
                         break;
                     }
                 }
                 Item::Block(ref block, _) => {
-                    if block.number() - 1 == tip.number {
-                        same_block(
-                            self.copy,
-                            store,
-                            tip.number,
-                            block.parts().header.previous_hash,
-                        )?;
+                    if block.number() - 1 == tip {
+                        same_block(self.copy, store, tip, block.parts().header.previous_hash)?;
                     } else if self.copy.first_block == Some(block.number()) {
                         let (path, channel) = (self.copy.path.clone(), self.copy.channel.clone());
-                        let (first, last) = (block.number(), tip.number);
+                        let (first, last) = (block.number(), tip);
                         return Err(Error::SourceStartsLater { path, channel, first, last });
                     }
                     self.unread = Some(item);
@@ -116,13 +130,13 @@ impl<'a> Feed<'a> {
             Item::Block(block, location) => return self.place(block, location),
             Item::Damage { at, what } => {
                 let message = format!("{at}: {what}");
-                self.findings.push(Finding::new(
+                self.ending.findings.push(Finding::new(
                     FindingKind::DamagedFile,
                     self.expected(),
                     message,
                 ));
             }
-            Item::TornTail { at, what } => self.torn_tail = Some(format!("{at}: {what}")),
+            Item::TornTail { at, what } => self.ending.torn_tail = Some(format!("{at}: {what}")),
         }
         None
     }
@@ -158,7 +172,7 @@ impl<'a> Feed<'a> {
         if self.options.through.is_some_and(|through| number > through) {
             return None;
         }
-        let findings = std::mem::take(&mut self.findings);
+        let findings = std::mem::take(&mut self.ending.findings);
         self.arrivals.send(Arrival { location, findings, link }).ok().map(|()| block)
     }
 
@@ -172,17 +186,17 @@ impl<'a> Feed<'a> {
     }
 
     fn read(&mut self) -> Option<Item> {
-        let item = self.failure.is_none().then(|| self.reader.next())??;
+        let item = self.ending.failure.is_none().then(|| self.reader.next())??;
         let newly_read = self.reader.bytes_done().saturating_sub(self.bytes_reported);
         self.options.progress.bytes_done.fetch_add(newly_read, Relaxed);
         self.bytes_reported += newly_read;
-        item.map_err(|error| self.failure = Some(error)).ok()
+        item.map_err(|error| self.ending.failure = Some(error)).ok()
     }
 
     /// One finding stands for all that is out of place between two good blocks.
     fn misplaced(&mut self, block: u64, message: String) -> Option<Block> {
-        if self.findings.is_empty() {
-            self.findings.push(Finding::new(FindingKind::Gap, block, message));
+        if self.ending.findings.is_empty() {
+            self.ending.findings.push(Finding::new(FindingKind::Gap, block, message));
         }
         None
     }

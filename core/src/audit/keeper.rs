@@ -1,33 +1,33 @@
-//! Takes one copy through an engine, and decides for each block whether the store gets it.
+//! Decides for each judged block whether the store gets it, and keeps the record of that.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::path::{self, Path};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc;
+use std::sync::mpsc::{self, Receiver};
 
 use super::chain::{Chain, Soundness};
 use super::compare::{Comparison, compare_envelopes, wrong_flag_count};
-use super::feed::{Arrival, Feed, Link, same_chain};
+use super::feed::{Arrival, Ending, Feed, Link, same_chain};
 use super::forks::Trail;
 use super::pins::Pins;
 use super::record::{Note, Record, to_json};
 use super::spellings::{self, Spelled};
-use super::{ChannelReport, Error, Job, Options};
+use super::{ChannelReport, Error, Job, Options, Scope};
 use crate::channel::ChannelConfig;
-use crate::engine::{Intake, JudgedBlock, PreparedBlock, Tools, Trace, TraceFile};
+use crate::engine::{Intake, JudgedBlock, PreparedBlock, Trace};
 use crate::ledger::commit_hash::CommitBytes;
 use crate::ledger::{Code, Hash, KeyRef, Version};
-use crate::rules::Caveat;
+use crate::rules::Seat;
 use crate::source::{ChainCopy, Layout};
 use crate::store::{BlockCommit, BlockInfo, ChannelStore, StoreError, VerdictRecord};
 
-struct Keeper<'a> {
+pub(crate) struct Keeper<'a> {
     job: Job,
     copy: &'a ChainCopy,
     options: &'a Options,
     store: &'a ChannelStore,
-    trace: Option<&'a Trace<'a>>,
+    pub(super) trace: Option<&'a Trace<'a>>,
     chain: Chain,
     comparison: Comparison,
     pins: Pins,
@@ -36,6 +36,7 @@ struct Keeper<'a> {
     notes_stored: usize,
     /// About this run and its source, and not about the stored blocks.
     passing_notes: Vec<Note>,
+    resumed_after: Option<u64>,
     last_block: Option<(u64, Hash)>,
     /// The file of that block, if this run has seen it.
     last_file: Option<Arc<Path>>,
@@ -46,84 +47,102 @@ struct Keeper<'a> {
     has_stopped: bool,
 }
 
-/// Checks what the copy has beyond the store's last block.
-pub(super) fn check_copy(
-    job: Job,
-    copy: &ChainCopy,
-    options: &Options,
-    tools: Tools,
-    trace_file: Option<&TraceFile>,
-) -> Result<ChannelReport, Error> {
-    let (store, tip) = (tools.store, tools.store.tip());
-    let mut record = Record::load(store, &copy.channel)?;
-    record.tally.state_db = options.state_db.unwrap_or(record.tally.state_db);
-    let mut keeper = Keeper {
-        job,
-        copy,
-        options,
-        store,
-        trace: None,
-        chain: Chain::resuming(tip.as_ref().map_or(0, |tip| tip.config_block)),
-        comparison: Comparison::default(),
-        pins: Pins::new(&options.expect, store)?,
-        notes_stored: record.notes.len(),
-        record,
-        passing_notes: Vec::new(),
-        last_block: tip.as_ref().map(|tip| (tip.number, tip.hash)),
-        last_file: None,
-        commit_hash: tip.as_ref().and_then(|tip| tip.commit_hash),
-        trail: Trail::default(),
-        checked_to: None,
-        has_stopped: false,
-    };
-    let (sender, arrivals) = mpsc::channel();
-    let mut feed = Feed::new(copy, tip.as_ref().map_or(0, |tip| tip.number), options, sender)?;
-    let intake = match &tip {
-        Some(tip) => keeper.resume(&mut feed, tip)?,
-        None => Intake::new(),
-    };
-    let intake = intake.on(keeper.record.tally.state_db);
-    let trace = trace_file.map(|file| file.start(&copy.channel, height(store), &intake));
-    keeper.trace = trace.as_ref();
-    let tools = Tools { trace: keeper.trace, ..tools };
-    if !keeper.has_stopped {
-        options.engine.run(&mut feed, intake, tools, |block: JudgedBlock| {
-            let flow =
-                keeper.take(block, arrivals.recv().expect("the feed announces each block"))?;
-            keeper.has_stopped = flow.is_break();
-            Ok(flow)
-        })?;
+impl<'a> Keeper<'a> {
+    pub(super) fn new(
+        job: Job,
+        copy: &'a ChainCopy,
+        options: &'a Options,
+        store: &'a ChannelStore,
+    ) -> Result<Self, Error> {
+        let (tip, mut record) = (store.tip(), Record::load(store, &copy.channel)?);
+        record.adopt_settings(&copy.channel, options)?;
+        let pins = Pins::new(&options.expect, store)?;
+        let mut comparison = Comparison::default();
+        comparison.previous_commit_hash = tip.clone().and_then(|tip| tip.recorded_commit_hash);
+        Ok(Self {
+            job,
+            copy,
+            options,
+            store,
+            trace: None,
+            chain: Chain::resuming(tip.as_ref().map_or(0, |tip| tip.config_block)),
+            comparison,
+            has_stopped: pins.any_is_wrong(),
+            pins,
+            notes_stored: record.notes.len(),
+            record,
+            passing_notes: Vec::new(),
+            resumed_after: tip.as_ref().map(|tip| tip.number),
+            last_block: tip.as_ref().map(|tip| (tip.number, tip.hash)),
+            last_file: None,
+            commit_hash: tip.and_then(|tip| tip.commit_hash),
+            trail: Trail::default(),
+            checked_to: None,
+        })
     }
-    keeper.finish(feed, tip.map(|tip| tip.number))
-}
 
-fn height(store: &ChannelStore) -> u64 {
-    store.tip().map_or(0, |tip| tip.number.saturating_add(1))
-}
+    pub(super) fn scope(&self) -> &Scope {
+        &self.record.tally.scope
+    }
 
-impl Keeper<'_> {
-    fn resume(&mut self, feed: &mut Feed, tip: &BlockInfo) -> Result<Intake, Error> {
+    pub fn has_stopped(&self) -> bool {
+        self.has_stopped
+    }
+
+    /// Reads the copy from after the store's last block, or after a later one that is at hand.
+    pub fn open_feed(
+        &mut self,
+        at_hand: Option<(u64, Hash)>,
+    ) -> Result<(Feed<'a>, Receiver<Arrival>), Error> {
+        let (last, (sender, arrivals)) = (at_hand.or(self.last_block), mpsc::channel());
+        let mut feed = Feed::new(self.copy, last.map_or(0, |last| last.0), self.options, sender)?;
+        let Some(last) = last else { return Ok((feed, arrivals)) };
         let mut known = same_chain(self.copy, self.store, false)?;
-        match feed.catch_up(self.store, tip)? {
+        match feed.catch_up(self.store, last)? {
             Some((block, location)) => {
-                self.last_file = (block.number() == tip.number).then(|| location.file.clone());
+                let is_tip = Some(block.number()) == self.resumed_after;
+                self.last_file = is_tip.then(|| location.file.clone());
                 known.push((block, location));
             }
-            None if self.copy.first_block > Some(tip.number) => {}
+            None if self.copy.first_block > Some(last.0) => {}
             None => _ = same_chain(self.copy, self.store, true)?,
         }
-        self.comparison.resume(&known, tip.recorded_commit_hash.clone());
-        self.has_stopped = self.pins.any_is_wrong();
+        self.comparison.resume(&known);
+        Ok((feed, arrivals))
+    }
+
+    /// For the blocks that follow the store's last.
+    pub fn intake(&self) -> Result<Intake, Error> {
+        let intake = match self.resumed_after {
+            None => Intake::new(),
+            Some(_) => Intake::resuming(self.stored_config()?),
+        };
+        let seat = self.scope().filter().map(|filter| Seat::alone(&filter));
+        Ok(intake.on(self.record.tally.state_db).seated(seat))
+    }
+
+    fn stored_config(&self) -> Result<ChannelConfig, Error> {
         let stored = self.store.latest(KeyRef::CHANNEL_CONFIG)?.and_then(|entry| entry.value);
         let config = ChannelConfig::from_envelope(&self.copy.channel, &stored.unwrap_or_default());
-        config.map(Intake::resuming).map_err(|error| Error::UnreadableRecord {
+        config.map_err(|error| Error::UnreadableRecord {
             channel: self.copy.channel.clone(),
             what: "configuration",
             cause: error.to_string(),
         })
     }
 
-    fn take(
+    /// Ends the run short of the source's end, for a reason that is no finding.
+    pub fn stop(&mut self, unchecked: Option<String>) {
+        self.has_stopped = true;
+        self.passing_notes.extend(unchecked.map(Note::Unchecked));
+    }
+
+    pub fn warn(&mut self, warning: String) {
+        self.passing_notes.push(Note::Warning(warning));
+    }
+
+    /// Takes the next block. The caller chooses when to make that durable.
+    pub fn take(
         &mut self,
         block: JudgedBlock,
         arrival: Arrival,
@@ -151,6 +170,7 @@ impl Keeper<'_> {
             let obstacles = unknown_config.into_iter().chain(undecided).map(Note::Unchecked);
             self.passing_notes.extend(faults.into_iter().chain(obstacles));
             self.checked_to = Some(prepared.number());
+            self.has_stopped = !goes_on;
             return Ok(if goes_on { Continue(()) } else { Break(()) });
         }
         self.record.notes.extend(faults);
@@ -186,6 +206,24 @@ impl Keeper<'_> {
     /// Extends our chain of commit hashes, and holds the block against its record.
     fn compare(&mut self, block: &JudgedBlock, soundness: &Soundness) -> Result<(), StoreError> {
         let number = block.prepared.number();
+        // A commit hash covers every chaincode.
+        let bytes = if self.scope().is_sparse() { None } else { self.extend_commit_hash(block)? };
+        let hashes = bytes.as_ref().map(|bytes| (bytes, self.commit_hash));
+        self.comparison.compare(block, hashes, soundness, &mut self.record);
+
+        let tally = &mut self.record.tally;
+        if tally.state_is_lost || soundness.may_be_edited {
+            tally.state_unknown_from.get_or_insert(number);
+        }
+        Ok(())
+    }
+
+    /// Gives the block's part of the chain, unless the recorded hash had to be assumed.
+    fn extend_commit_hash(
+        &mut self,
+        block: &JudgedBlock,
+    ) -> Result<Option<CommitBytes>, StoreError> {
+        let number = block.prepared.number();
         let codes: Vec<_> = block.verdicts.iter().map(|verdict| verdict.code).collect();
         let mut bytes = CommitBytes::assemble(&codes, block.updates);
         let ours = match number {
@@ -200,14 +238,7 @@ impl Keeper<'_> {
             Spelled::Unknown(recorded) => assumed = Some(recorded),
         }
         self.commit_hash = assumed.or(ours.map(|previous| bytes.chained_to(previous)));
-        let hashes = Some((&bytes, self.commit_hash)).filter(|_| assumed.is_none());
-        self.comparison.compare(block, hashes, soundness, &mut self.record);
-
-        let tally = &mut self.record.tally;
-        if tally.state_is_lost || soundness.may_be_edited {
-            tally.state_unknown_from.get_or_insert(number);
-        }
-        Ok(())
+        Ok(Some(bytes).filter(|_| assumed.is_none()))
     }
 
     fn commit(&mut self, mut block: JudgedBlock, soundness: &Soundness) -> Result<(), StoreError> {
@@ -217,6 +248,7 @@ impl Keeper<'_> {
             return Ok(());
         };
         self.compare(&block, soundness)?;
+        self.record.note_chaincodes_in(prepared.transactions());
 
         let (parts, flags) = (prepared.parts(), prepared.parts().recorded_flags());
         let verdicts = block.verdicts.iter().enumerate().map(|(index, verdict)| {
@@ -241,18 +273,21 @@ impl Keeper<'_> {
             config_block: self.chain.config_block,
         };
         self.trace.inspect(|trace| trace.exposing(number, block.updates));
-        self.store.commit(BlockCommit {
-            info,
-            contents,
-            verdicts: &verdicts,
-            updates: block.updates,
-        })?;
+        let updates = match self.scope() {
+            Scope::Full | Scope::Sparse(_) => block.updates,
+            Scope::Gathered => {
+                let shared = block.updates.iter().filter(|u| prepared.holds(&u.key.namespace));
+                &shared.cloned().collect::<Vec<_>>()
+            }
+        };
+        self.store.commit(BlockCommit { info, contents, verdicts: &verdicts, updates })?;
         self.trace.inspect(|trace| trace.committed(number));
-        self.options.progress.transactions.fetch_add(verdicts.len() as u64, Relaxed);
-        if self.store.checkpoint_is_due() { self.checkpoint() } else { Ok(()) }
+        let judged = verdicts.iter().filter(|verdict| verdict.code != Code::NOT_VALIDATED).count();
+        self.options.progress.transactions.fetch_add(judged as u64, Relaxed);
+        Ok(())
     }
 
-    fn checkpoint(&mut self) -> Result<(), StoreError> {
+    pub fn checkpoint(&mut self) -> Result<(), StoreError> {
         // An audit stores blocks in spite of a wrong pin, so the store must remember that.
         if self.job == Job::Audit {
             self.record.find_once(self.pins.wrong());
@@ -261,7 +296,7 @@ impl Keeper<'_> {
         new_notes.iter().for_each(|note| self.store.add_note(&to_json(note)));
         self.notes_stored = self.record.notes.len();
         self.store.checkpoint(&to_json(&self.record.tally))?;
-        self.trace.inspect(|trace| trace.checkpointed(height(self.store)));
+        self.trace.inspect(|trace| trace.checkpointed(self.store.height()));
         Ok(())
     }
 
@@ -296,9 +331,10 @@ impl Keeper<'_> {
         )))
     }
 
-    fn finish(mut self, feed: Feed, resumed_after: Option<u64>) -> Result<ChannelReport, Error> {
+    pub(super) fn finish(mut self, ending: Ending) -> Result<ChannelReport, Error> {
         // The feed reads ahead, so after a stop it tells of blocks that were never reached.
-        let Feed { mut findings, torn_tail, failure, .. } = feed;
+        let (Ending { mut findings, torn_tail, failure }, resumed_after) =
+            (ending, self.resumed_after);
         if self.has_stopped {
             findings.clear();
         }
@@ -309,7 +345,7 @@ impl Keeper<'_> {
         if self.store.tip().is_some_and(|tip| Some(tip.number) != resumed_after) {
             self.checkpoint()?;
         }
-        self.trace.inspect(|trace| trace.ended(height(self.store)));
+        self.trace.inspect(|trace| trace.ended(self.store.height()));
         if let Some(failure) = failure.filter(|_| !self.has_stopped) {
             return Err(failure.into());
         }
@@ -345,15 +381,9 @@ fn unknown_config(block: &PreparedBlock) -> Option<String> {
 /// What keeps this block, and so every later one, from getting verdicts.
 fn undecided(block: &JudgedBlock) -> Option<String> {
     let number = block.prepared.number();
-    block.verdicts.iter().enumerate().find_map(|(index, verdict)| {
-        match verdict.caveat.as_deref()? {
-            Caveat::Undecided(doubt) => Some(format!(
-                "verdicts stop before block {number}: transaction {number}:{index} depends on \
-                 {doubt}, which cannot be checked offline. Going on needs a peer's flags, which \
-                 say what it decided. Later blocks had only their hashes and signatures checked"
-            )),
-            _ => None,
-        }
+    (0..).zip(&block.verdicts).find_map(|(index, verdict)| {
+        let obstacle = verdict.open_doubt()?.obstacle(Version::new(number, index));
+        Some(format!("{obstacle}. Later blocks had only their hashes and signatures checked"))
     })
 }
 

@@ -2,6 +2,8 @@
 
 mod chain;
 mod compare;
+mod copy;
+mod equipment;
 mod error;
 mod feed;
 mod forks;
@@ -13,21 +15,29 @@ mod presence;
 mod record;
 mod report;
 mod run;
+mod scope;
+mod single;
 mod spellings;
 mod start;
 mod suspects;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod verdicts;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use equipment::Equipment;
 pub use error::Error;
+pub(crate) use feed::{Arrival, Ending};
+pub(crate) use keeper::Keeper;
 pub(crate) use opening::{open_source, open_store};
 pub use options::{Options, Pin, Progress, parse_hash};
 pub use report::{ChannelReport, Finding, FindingKind, Outcome, Report, SnapshotStart};
 use run::Keep;
 pub(crate) use run::best_copies;
+pub(crate) use scope::Scope;
+pub(crate) use single::SingleReplay;
+pub(crate) use verdicts::unwritable;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Job {

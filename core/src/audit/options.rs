@@ -8,9 +8,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use fabreplay_crypto::Mode;
 
+use super::Scope;
 use crate::engine::Engine;
 use crate::ledger::{Hash, StateDb};
-use crate::rules::Plugins;
+use crate::rules::{Filter, Plugins};
 
 /// The settings of a replay or an audit. Start from the default and assign to its fields.
 #[derive(Clone, Debug)]
@@ -28,6 +29,9 @@ pub struct Options {
     pub expect_snapshot: Option<Hash>,
     /// The peers' state database. By default the store's, or else the snapshot's, or else LevelDB.
     pub state_db: Option<StateDb>,
+    /// Makes this a sparse peer, which judges and stores only these chaincodes. By default, those
+    /// that the store has, or else all.
+    pub chaincodes: Option<Vec<String>>,
     /// How the work is ordered.
     pub engine: Engine,
     /// Whose arithmetic checks hashes and signatures.
@@ -44,6 +48,15 @@ pub struct Options {
     pub plugins: Plugins,
     /// Kept up to date during the run, for another thread to watch.
     pub progress: Arc<Progress>,
+    /// A cluster's word, in place of `chaincodes`.
+    pub(crate) scope: Option<Scope>,
+}
+
+impl Options {
+    /// What the run is to hold, unless that is left to the store.
+    pub(super) fn scope(&self) -> Option<Scope> {
+        self.scope.clone().or_else(|| Some(Scope::Sparse(Filter::only(self.chaincodes.as_ref()?))))
+    }
 }
 
 impl Default for Options {
@@ -55,6 +68,8 @@ impl Default for Options {
             from_snapshot: None,
             expect_snapshot: None,
             state_db: None,
+            chaincodes: None,
+            scope: None,
             engine: Engine::default(),
             crypto: Mode::default(),
             threads: None,

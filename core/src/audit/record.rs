@@ -2,14 +2,14 @@
 //!
 //! Both types are stored as JSON. A new field needs a default.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{ChannelReport, Error, Finding, Options, SnapshotStart};
-use crate::ledger::{Code, Hash, StateDb, Version};
-use crate::rules::{Caveat, Verdict};
+use super::{ChannelReport, Error, Finding, Options, Scope, SnapshotStart};
+use crate::ledger::{Code, Hash, StateDb, Transaction, Version};
+use crate::rules::{Caveat, Filter, Summary, Verdict};
 use crate::snapshot_format::{Snapshot, SnapshotError};
 use crate::store::ChannelStore;
 
@@ -39,6 +39,11 @@ pub(super) struct Tally {
     pub commit_hash_assumed_from: Option<u64>,
     /// The first block whose commit hash was one of several, with no record to choose by.
     pub commit_hash_open_from: Option<u64>,
+    #[serde(skip_serializing_if = "Scope::is_full")]
+    pub scope: Scope,
+    /// Those of the chaincodes that a sparse peer was given which some transaction has named.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub chaincodes_seen: BTreeSet<String>,
 }
 
 /// Saved one by one, since there may be many.
@@ -76,10 +81,44 @@ impl Record {
         if let Some(wanted) = options.state_db.filter(|&wanted| wanted != in_store) {
             return Err(Error::OtherStateDb { channel: channel.into(), in_store, wanted });
         }
+        if let Some(wanted) = options.scope().filter(|wanted| *wanted != self.tally.scope) {
+            return Err(self.other_scope(channel, &wanted));
+        }
         if snapshot.is_some_and(|snapshot| Some(snapshot.metadata().hash) != start) {
             return Err(SnapshotError::OtherStart { channel: channel.into() }.into());
         }
         Ok(())
+    }
+
+    /// Takes on the settings that the options give, for a run that adds to the store.
+    pub fn adopt_settings(&mut self, channel: &str, options: &Options) -> Result<(), Error> {
+        self.tally.state_db = options.state_db.unwrap_or(self.tally.state_db);
+        match options.scope() {
+            Some(scope) => self.tally.scope = scope,
+            None if self.tally.scope == Scope::Gathered => {
+                return Err(self.other_scope(channel, &Scope::Full));
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn other_scope(&self, channel: &str, wanted: &Scope) -> Error {
+        let (in_store, wanted) = (self.tally.scope.to_string(), wanted.to_string());
+        Error::OtherScope { channel: channel.into(), in_store, wanted }
+    }
+
+    /// A misspelt name would otherwise pass for a chaincode with a clean record.
+    pub fn note_chaincodes_in(&mut self, transactions: &[Transaction]) {
+        let Tally { scope: Scope::Sparse(Filter::Only(names)), chaincodes_seen, .. } =
+            &mut self.tally
+        else {
+            return;
+        };
+        if chaincodes_seen.len() < names.len() {
+            let named = transactions.iter().flat_map(|tx| Summary::of(tx).chaincodes);
+            chaincodes_seen.extend(named.filter(|name| names.contains(*name)).map(Into::into));
+        }
     }
 
     pub fn find(&mut self, finding: Finding) {
@@ -99,7 +138,7 @@ impl Record {
         *self.tally.codes.entry(verdict.code.0).or_default() += 1;
         match verdict.caveat.as_deref() {
             Some(Caveat::Assumed(doubt)) => {
-                self.tally.assumed.entry(doubt.to_string()).or_insert((0, position)).0 += 1;
+                self.tally.assumed.entry(doubt.explained()).or_insert((0, position)).0 += 1;
             }
             Some(Caveat::EitherCode) => self.notes.push(Note::Warning(format!(
                 "transaction {position} fails in two namespaces, and Fabric allows \
@@ -124,6 +163,7 @@ impl Record {
                 is_pinned: false,
             }),
             state_db: tally.state_db,
+            filter: tally.scope.filter(),
             first_block: tally.first_block,
             blocks: tally.blocks,
             transactions: tally.codes.values().sum(),
@@ -135,8 +175,7 @@ impl Record {
         for (doubt, (count, first)) in tally.assumed {
             report.assumed += count;
             report.unchecked.push(format!(
-                "{doubt} cannot be checked offline, so the recorded flag was assumed for {} \
-                 from {first} on",
+                "{doubt}, so the recorded flag was assumed for {} from {first} on",
                 counted(count, "transaction")
             ));
         }
@@ -154,6 +193,12 @@ impl Record {
                  its cache; ours takes each value as it was written"
             )
         }));
+        if let Some(Filter::Only(names)) = &report.filter {
+            let unseen = names.difference(&tally.chaincodes_seen);
+            report
+                .warnings
+                .extend(unseen.map(|name| format!("no transaction names chaincode {name:?}")));
+        }
         report.findings.sort_by_key(|finding| finding.block);
         if tally.consequences > 0 {
             report.warnings.push(format!(

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::forks::Trail;
 use crate::ledger::{Code, Hash, StateDb};
+use crate::rules::Filter;
 
 /// What a run found in a source.
 #[derive(Clone, Debug)]
@@ -33,6 +34,8 @@ pub struct ChannelReport {
     pub snapshot: Option<SnapshotStart>,
     /// The state database for which the transactions were judged.
     pub state_db: StateDb,
+    /// The chaincodes of a sparse peer. Transactions that name none of them are `NOT_VALIDATED`.
+    pub filter: Option<Filter>,
     /// The number and hash of the first block that was checked.
     pub first_block: Option<(u64, Hash)>,
     /// The number and hash of the last.

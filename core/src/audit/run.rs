@@ -2,41 +2,32 @@
 
 use std::cmp::Reverse;
 use std::fs::File;
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
-use fabreplay_crypto::Crypto;
 use parking_lot::Mutex;
 
+use super::copy::check_copy;
 use super::feed::same_chain;
 use super::record::Record;
 use super::start::{check_from_start, open_snapshot};
 use super::verdicts::{VerdictTable, unwritable, would_overwrite_source};
-use super::{ChannelReport, Error, FindingKind, Job, Options, Report, forks};
-use crate::engine::{Engine, Tools, TraceFile};
+use super::{ChannelReport, Equipment, Error, FindingKind, Job, Options, Report, forks};
+use crate::engine::{Engine, TraceFile};
 use crate::ledger::StateDb;
 use crate::snapshot_format::{Snapshot, SnapshotError};
 use crate::source::{ChainCopy, Discovery, discover};
 use crate::store::{ChannelStore, Store};
 
-/// Shares of the memory budget, in eighths. The rest is headroom for the allocator.
-const TABLE_SHARE: usize = 1;
-const WINDOW_SHARE: usize = 1;
-const STORE_SHARE: usize = 4;
-
 struct Run<'a> {
     job: Job,
     options: &'a Options,
     snapshot: Option<Snapshot>,
-    crypto: Crypto,
-    workers: rayon::ThreadPool,
+    equipment: Equipment,
     kept: Option<Store>,
     /// For the copies that are only checked.
     scratch: Option<Store>,
-    /// An eighth of the memory for each channel that is being worked on.
-    memory_unit: usize,
     verdicts: Mutex<Option<VerdictTable>>,
     trace: Option<TraceFile>,
 }
@@ -59,6 +50,9 @@ pub(super) fn run(
     if options.trace.is_some() && options.engine == Engine::Serial {
         return Err(Error::SerialTrace);
     }
+    if options.trace.is_some() && options.chaincodes.is_some() {
+        return Err(Error::SparseTrace);
+    }
     let (snapshot, ref options) = open_snapshot(options)?;
     let Discovery { mut copies, skipped, unread } = discover(sources)?;
     select(&mut copies, options)?;
@@ -71,9 +65,6 @@ pub(super) fn run(
     let total_bytes: Option<u64> = to_read.map(|copy| copy.size_bytes).sum();
     options.progress.bytes_total.store(total_bytes.unwrap_or(0), Relaxed);
 
-    let threads = options.threads.or(thread::available_parallelism().ok());
-    let threads = threads.map_or(1, NonZeroUsize::get);
-    let lanes = channels.len().min(threads);
     let needs_scratch =
         job == Job::Audit && (matches!(keep, Keep::Nowhere) || copies.len() > channels.len());
     let verdicts = options.verdicts.as_ref().map(|path| VerdictTable::open(path, sources));
@@ -82,20 +73,17 @@ pub(super) fn run(
         options,
         snapshot,
         verdicts: Mutex::new(verdicts.transpose()?),
-        crypto: Crypto::new(options.crypto, options.memory_bytes / 8 * TABLE_SHARE),
-        workers: (rayon::ThreadPoolBuilder::new().num_threads(threads).build())
-            .map_err(|error| Error::Threads(error.to_string()))?,
+        equipment: Equipment::new(options, channels.len())?,
         kept: match keep {
             Keep::Nowhere => None,
             Keep::In(path) => Some(Store::open_or_create(path)?),
             Keep::OneChannelIn(store) => Some(store.clone()),
         },
         scratch: needs_scratch.then(Store::temporary).transpose()?,
-        memory_unit: options.memory_bytes / 8 / lanes,
         // Last, so that a run that cannot start leaves an earlier trace as it is.
         trace: options.trace.as_ref().map(|path| create_trace(path, sources)).transpose()?,
     };
-    let reports = in_lanes(&channels, lanes, |copies| run.check_channel(copies));
+    let reports = in_lanes(&channels, run.equipment.lanes, |copies| run.check_channel(copies));
     let reports = reports.into_iter().collect::<Result<Vec<_>, _>>()?;
     if let Some((trace, path)) = run.trace.zip(options.trace.as_ref()) {
         trace.finish().map_err(unwritable(path))?;
@@ -123,7 +111,7 @@ pub(crate) fn best_copies(sources: &[PathBuf], options: &Options) -> Result<Disc
 }
 
 /// Keeps the channels that were asked for, each with its best copy first.
-fn select(copies: &mut Vec<ChainCopy>, options: &Options) -> Result<(), Error> {
+pub(super) fn select(copies: &mut Vec<ChainCopy>, options: &Options) -> Result<(), Error> {
     copies.sort_by_cached_key(|copy| {
         let start = copy.first_block.unwrap_or(u64::MAX);
         (copy.channel.clone(), start, Reverse(copy.has_flags), Reverse(copy.size_bytes))
@@ -167,7 +155,7 @@ fn in_lanes<T: Sync, R: Send>(items: &[T], lanes: usize, work: impl Fn(&T) -> R 
 impl Run<'_> {
     fn check_channel(&self, copies: &[ChainCopy]) -> Result<Vec<ChannelReport>, Error> {
         let (best, others) = (&copies[0], &copies[1..]);
-        let store_bytes = self.memory_unit * STORE_SHARE / copies.len().min(2);
+        let store_bytes = self.equipment.store_bytes() / copies.len().min(2);
         let open_scratch = || {
             let scratch = self.scratch.as_ref().expect("an audit has a store for every copy");
             scratch.staged_channel(&best.channel, store_bytes)
@@ -190,8 +178,7 @@ impl Run<'_> {
         let is_unbroken = reports[0].is_unbroken();
         for other in others {
             if self.job == Job::Replay {
-                let note = format!("the copy in {:?} was not read; an audit checks it", other.path);
-                reports[0].warnings.push(note);
+                reports[0].warnings.push(other.not_read());
                 continue;
             }
             let mut report = self.check(other, &open_scratch()?, &options)?;
@@ -233,20 +220,8 @@ impl Run<'_> {
         store: &ChannelStore,
         options: &Options,
     ) -> Result<ChannelReport, Error> {
-        let tools = Tools {
-            crypto: &self.crypto,
-            plugins: &self.options.plugins,
-            store,
-            workers: &self.workers,
-            window_bytes: (self.memory_unit * WINDOW_SHARE).max(1),
-            trace: None,
-        };
-        check_from_start(
-            self.job,
-            copy,
-            (options, self.snapshot.as_ref()),
-            tools,
-            self.trace.as_ref(),
-        )
+        check_from_start(self.job, copy, (options, self.snapshot.as_ref()), store, || {
+            check_copy(self.job, copy, options, self.equipment.tools(store), self.trace.as_ref())
+        })
     }
 }

@@ -2,11 +2,9 @@
 
 use foldhash::HashMap;
 
-use super::keeper::check_copy;
 use super::record::{Note, Record, to_json};
-use super::{ChannelReport, Error, Finding, FindingKind, Job, Options};
+use super::{ChannelReport, Error, Finding, FindingKind, Job, Options, Scope};
 use crate::channel::ChannelConfig;
-use crate::engine::{Tools, TraceFile};
 use crate::ledger::proto::{CollectionPackage, Message};
 use crate::ledger::{Entry, Hash, KeyRef};
 use crate::snapshot_format::{Metadata, Part, Row, Snapshot, SnapshotError};
@@ -30,15 +28,16 @@ pub(super) fn check_from_start(
     job: Job,
     copy: &ChainCopy,
     (options, snapshot): (&Options, Option<&Snapshot>),
-    tools: Tools,
-    trace: Option<&TraceFile>,
+    store: &ChannelStore,
+    check: impl FnOnce() -> Result<ChannelReport, Error>,
 ) -> Result<ChannelReport, Error> {
-    let (store, channel) = (tools.store, copy.channel.clone());
+    let channel = copy.channel.clone();
     let mut record = Record::load(store, &channel)?;
     let new_start = snapshot.filter(|_| store.tip().is_none());
     if let Some(metadata) = new_start.map(Snapshot::metadata) {
         record.tally.snapshot = Some((metadata.last_block, metadata.hash));
         record.tally.state_db = options.state_db.unwrap_or(metadata.state_db);
+        record.tally.scope = options.scope().unwrap_or_default();
     }
     if store.tip().is_some() {
         record.check_settings(&channel, options, snapshot)?;
@@ -61,7 +60,7 @@ pub(super) fn check_from_start(
         let report = ChannelReport { channel, path, last_block, commit_hash, ..report };
         return Ok(with_start_judged(report, options));
     }
-    let mut report = check_copy(job, copy, options, tools, trace)?;
+    let mut report = check()?;
     if let Some((block, _)) = start {
         report.resumed_after = report.resumed_after.filter(|_| new_start.is_none());
         if report.blocks == 0 && report.findings.is_empty() {
@@ -82,7 +81,8 @@ pub(super) fn with_start_judged(mut report: ChannelReport, options: &Options) ->
     }
     if let Some(warning) = report.unconfirmed_start() {
         report.warnings.push(warning);
-        if report.commit_hash.is_none() && report.compared == 0 && report.findings.is_empty() {
+        let lacks_hash = report.commit_hash.is_none() && report.filter.is_none();
+        if lacks_hash && report.compared == 0 && report.findings.is_empty() {
             report.unchecked.push(
                 "the snapshot has no commit hash, and only a peer's copy of the blocks shows \
                  whether it should"
@@ -119,13 +119,13 @@ fn begin(
         number: metadata.last_block,
         hash: metadata.last_block_hash,
         previous_hash: metadata.previous_block_hash.clone(),
-        commit_hash: metadata.commit_hash,
+        commit_hash: metadata.commit_hash.filter(|_| !record.tally.scope.is_sparse()),
         ..BlockInfo::default()
     };
     if !record.notes.is_empty() || !joins(&mut last, copy, record)? {
         return Ok(false);
     }
-    match import(snapshot, last, store) {
+    match import(snapshot, last, &record.tally.scope, store) {
         Err(Error::Snapshot(error @ SnapshotError::Damaged { .. })) => {
             record.find(damage(error.to_string()));
             return Ok(false);
@@ -182,7 +182,12 @@ fn joins(snapshot: &mut BlockInfo, copy: &ChainCopy, record: &mut Record) -> Res
 }
 
 /// The snapshot's last block is stored as one without transactions.
-fn import(snapshot: &Snapshot, mut info: BlockInfo, store: &ChannelStore) -> Result<(), Error> {
+fn import(
+    snapshot: &Snapshot,
+    mut info: BlockInfo,
+    scope: &Scope,
+    store: &ChannelStore,
+) -> Result<(), Error> {
     let metadata = snapshot.metadata();
     let number = metadata.last_block;
     let lifetimes = import_collections(snapshot, store)?;
@@ -192,6 +197,9 @@ fn import(snapshot: &Snapshot, mut info: BlockInfo, store: &ChannelStore) -> Res
     for row in snapshot.rows(Part::PublicState).chain(snapshot.rows(Part::PrivateHashes)) {
         let row = row?;
         let (key, mut entry) = (row.state_key(), entry_of(&row));
+        if matches!(scope, Scope::Sparse(filter) if !filter.holds(key.namespace)) {
+            continue;
+        }
         if key == KeyRef::CHANNEL_CONFIG {
             info.config_block = entry.version.block;
             let config = ChannelConfig::from_envelope(&metadata.channel, &row.record.value);

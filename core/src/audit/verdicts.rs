@@ -48,7 +48,7 @@ fn as_cell(id: &str) -> String {
     format!("{guard}{}", id.escape_debug())
 }
 
-pub(super) fn unwritable(path: &Path) -> impl FnOnce(io::Error) -> Error {
+pub(crate) fn unwritable(path: &Path) -> impl FnOnce(io::Error) -> Error {
     move |cause| Error::Output { path: path.into(), cause }
 }
 

@@ -7,7 +7,7 @@ use crate::ledger::{Entry, KeyRange, KeyRef, Version};
 use crate::rules::KeyName;
 use crate::store::{ChannelStore, StoreError};
 
-pub(super) trait Committed {
+pub(crate) trait Committed {
     fn latest(&self, key: KeyRef) -> Option<Entry>;
     fn scan(&self, range: KeyRange) -> Vec<(KeyName, Entry)>;
     fn first_use(&self, id: &str) -> Option<Version>;
@@ -15,7 +15,7 @@ pub(super) trait Committed {
 
 /// Reads a store on behalf of the rules, which know no errors. It answers "absent" when a read
 /// fails, so nothing that came of it may be used before [`StoreReader::finish`].
-pub(super) struct StoreReader<'a> {
+pub(crate) struct StoreReader<'a> {
     store: &'a ChannelStore,
     failure: OnceCell<StoreError>,
 }

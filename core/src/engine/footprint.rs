@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashMapExt};
 use super::prepare::PreparedBlock;
 use crate::ledger::{KeyRange, KeyRef, Transaction};
 use crate::protocol::{Fingerprint, Footprints};
-use crate::rules::{LSCC, defined_by};
+use crate::rules::{Duty, LSCC, defined_by};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Touch<'a> {
@@ -66,8 +66,12 @@ pub(super) fn footprints(block: &PreparedBlock, is_repeated: &[bool]) -> Footpri
     // Below V2_0 each verdict depends on the block's upgrades, and those on any record of `lscc`.
     let is_legacy = block.config.as_ref().is_some_and(|config| !config.capabilities().v2_0);
     let may_upgrade = is_legacy && block.transactions().iter().any(|tx| tx.chaincode() == LSCC);
-    for (tx, &is_repeated) in block.judged_transactions().iter().zip(is_repeated) {
-        touches(tx, |touch| match touch {
+    for (index, tx) in block.judged_transactions().iter().enumerate() {
+        let mut note = |touch| match touch {
+            Touch::Read(KeyRef { namespace, .. })
+            | Touch::Write(KeyRef { namespace, .. })
+            | Touch::Scan(KeyRange { namespace, .. })
+                if !block.holds(namespace) => {}
             Touch::Read(key) => all.read(fingerprint(key)),
             Touch::Scan(range) => all.scan(fingerprint(range.namespace), range.start, range.end),
             Touch::Write(key) => {
@@ -77,11 +81,15 @@ pub(super) fn footprints(block: &PreparedBlock, is_repeated: &[bool]) -> Footpri
             }
             Touch::ReadDefinition(chaincode) => all.read(fingerprint(chaincode)),
             Touch::WriteDefinition(chaincode) => all.write(fingerprint(chaincode), None),
-        });
-        if may_upgrade {
-            all.read(fingerprint(LSCC));
+        };
+        let duty = block.duty(index);
+        if duty == Duty::Judge {
+            touches(tx, &mut note);
+            if may_upgrade {
+                note(Touch::ReadDefinition(LSCC));
+            }
         }
-        if is_repeated {
+        if is_repeated[index] && duty != Duty::None {
             all.write(fingerprint((block.number(), tx.id.as_deref())), None);
         }
         all.end_transaction();

@@ -9,13 +9,14 @@ use fabreplay_crypto::Crypto;
 
 use crate::channel::{ChannelConfig, ConfigError};
 use crate::ledger::{Block, StateDb, Transaction};
-use crate::rules::check_credentials;
+use crate::rules::{Seat, check_credentials};
 
 pub(crate) struct Intake {
     config: Option<Arc<ChannelConfig>>,
     /// Whether the state before the next block is known.
     has_state: bool,
     state_db: StateDb,
+    seat: Option<Arc<Seat>>,
 }
 
 pub(crate) struct Received {
@@ -25,6 +26,8 @@ pub(crate) struct Received {
     /// Without state, and on a system channel, only the block itself is checked.
     pub is_judged: bool,
     pub state_db: StateDb,
+    /// A full peer has none.
+    pub seat: Option<Arc<Seat>>,
     pub reconfiguration: Option<Reconfiguration>,
 }
 
@@ -39,7 +42,7 @@ pub(crate) struct Reconfiguration {
 impl Intake {
     /// For a run with no state so far. It gets one if it starts with a genesis block.
     pub fn new() -> Self {
-        Self { config: None, has_state: false, state_db: StateDb::default() }
+        Self { config: None, has_state: false, state_db: StateDb::default(), seat: None }
     }
 
     /// For a run on top of a state whose configuration this is.
@@ -52,11 +55,16 @@ impl Intake {
         Self { state_db, ..self }
     }
 
+    /// For a sparse peer, if there is a seat.
+    pub fn seated(self, seat: Option<Seat>) -> Self {
+        Self { seat: seat.map(Arc::new), ..self }
+    }
+
     pub(super) fn config_sequence(&self) -> Option<u64> {
         self.config.as_deref().map(ChannelConfig::sequence)
     }
 
-    pub(super) fn receive(&mut self, block: Block, crypto: &Crypto) -> Received {
+    pub fn receive(&mut self, block: Block, crypto: &Crypto) -> Received {
         let mut config = self.config.clone();
         let reconfiguration = match block.parts().envelopes[..] {
             [only] => self.reconfigure(&Transaction::decode_headers_only(only), crypto),
@@ -67,7 +75,8 @@ impl Intake {
             self.has_state = config.is_some();
         }
         let is_judged = self.has_state && config.as_ref().is_some_and(|c| !c.is_system_channel());
-        Received { block, config, is_judged, state_db: self.state_db, reconfiguration }
+        let (state_db, seat) = (self.state_db, self.seat.clone());
+        Received { block, config, is_judged, state_db, seat, reconfiguration }
     }
 
     fn reconfigure(&mut self, tx: &Transaction, crypto: &Crypto) -> Option<Reconfiguration> {

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::committed::Committed;
 use super::intake::Intake;
-use super::prepare::prepare;
+use super::prepare::{PreparedBlock, prepare};
 use super::serial::{entries_in, judge_block};
 use crate::ledger::{Block, Code, Entry, Key, KeyRange, KeyRef, Update, Version};
 use crate::rules::{BlockFault, KeyName, Plugins};
@@ -27,8 +27,8 @@ pub(crate) struct MemoryOutcome {
     pub updates: Vec<Update>,
 }
 
-#[derive(Default)]
-struct MemoryState {
+#[derive(Clone, Default)]
+pub(super) struct MemoryState {
     entries: BTreeMap<Key, Entry>,
     ids: HashMap<String, Version>,
 }
@@ -49,14 +49,19 @@ impl MemoryPeer {
         let block = prepare(vec![received], &self.crypto).remove(0);
         block.fault.clone().map_or(Ok(()), Err)?;
         let (verdicts, updates) = judge_block(&block, &self.state, &self.plugins);
+        self.state.commit(&block, &updates);
+        Ok(MemoryOutcome { codes: verdicts.iter().map(|verdict| verdict.code).collect(), updates })
+    }
+}
 
-        self.state.entries.extend(updates.iter().cloned().map(|update| (update.key, update.entry)));
+impl MemoryState {
+    pub fn commit(&mut self, block: &PreparedBlock, updates: &[Update]) {
+        self.entries.extend(updates.iter().cloned().map(|update| (update.key, update.entry)));
         for (index, tx) in (0..).zip(block.transactions()) {
             if let Some(id) = &tx.id {
-                self.state.ids.entry(id.to_string()).or_insert(Version::new(block.number(), index));
+                self.ids.entry(id.to_string()).or_insert(Version::new(block.number(), index));
             }
         }
-        Ok(MemoryOutcome { codes: verdicts.iter().map(|verdict| verdict.code).collect(), updates })
     }
 }
 

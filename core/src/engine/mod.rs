@@ -1,10 +1,11 @@
-//! The two drivers of the rules: the serial reference and the pipeline.
+//! The drivers of the rules: the serial reference, the pipeline, and a member of a cluster.
 
 mod claims;
 mod committed;
 mod dirty;
 mod footprint;
 mod intake;
+mod member;
 mod memory;
 mod pipeline;
 mod prepare;
@@ -18,13 +19,16 @@ use std::ops::ControlFlow;
 
 use fabreplay_crypto::Crypto;
 
+pub(crate) use committed::StoreReader;
 pub(crate) use footprint::{Touch, touches};
-pub(crate) use intake::Intake;
+pub(crate) use intake::{Intake, Received};
+pub(crate) use member::{Ballot, Candidate, Member, OtherBlock, Saved};
 #[cfg(test)]
 pub(crate) use memory::MemoryOutcome;
 pub(crate) use memory::MemoryPeer;
-pub(crate) use prepare::PreparedBlock;
+pub(crate) use prepare::{PREPARE_TRANSACTIONS, PreparedBlock, next_batch, prepare};
 pub(crate) use trace::{Trace, TraceFile};
+pub(crate) use workbench::Workbench;
 
 use crate::ledger::{Block, Update};
 use crate::rules::{Plugins, Verdict};
@@ -61,6 +65,12 @@ pub(crate) struct JudgedBlock<'a> {
     /// In ledger order.
     pub updates: &'a [Update],
     pub contents: Option<BlockContents>,
+}
+
+impl<'a> JudgedBlock<'a> {
+    pub fn unjudged(prepared: &'a PreparedBlock) -> Self {
+        Self { prepared, verdicts: Vec::new(), updates: &[], contents: None }
+    }
 }
 
 /// Takes each block in order, and either puts it in the store or ends the run.

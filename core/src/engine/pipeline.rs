@@ -8,15 +8,12 @@ use parking_lot::{Condvar, Mutex};
 use rayon::Scope;
 
 use super::intake::Received;
+use super::prepare::{PREPARE_TRANSACTIONS, next_batch};
 use super::workbench::Workbench;
 use super::{Commit, Tools, Trace, trace};
 use crate::protocol::{Pipeline, Window};
 use crate::store::StoreError;
 
-/// Blocks are prepared together up to either size. Signatures cost a quarter more in batches of a
-/// few hundred, and larger ones fall out of the processor's cache.
-const PREPARE_TRANSACTIONS: usize = 500;
-const PREPARE_BYTES: usize = 4 << 20;
 /// Makes the state machine's lock rare, and still leaves work for the other threads.
 const JUDGE_TRANSACTIONS: usize = 256;
 /// For each worker: a batch in hand, one waiting, and one being judged or committed.
@@ -95,7 +92,7 @@ pub(super) fn run(
 impl Driver<'_> {
     fn read<'s>(&'s self, mut received: impl Iterator<Item = Received>, jobs: &Scope<'s>) {
         let _guard = StopOnPanic(self);
-        while let Some(batch) = next_batch(&mut received, self.pace.prepare) {
+        while let Some(batch) = next_batch(&mut received, self.pace.prepare, |next| &next.block) {
             self.record(|trace| batch.iter().for_each(|block| trace.received(block)));
             let mut state = self.state.lock();
             self.room_freed.wait_while(&mut state, |s| !s.is_stopped && !s.machine.has_room());
@@ -190,18 +187,4 @@ impl Drop for StopOnPanic<'_> {
             self.0.stop(None);
         }
     }
-}
-
-fn next_batch(
-    received: &mut impl Iterator<Item = Received>,
-    limit: usize,
-) -> Option<Vec<Received>> {
-    let (mut batch, mut transactions, mut bytes) = (Vec::new(), 0, 0);
-    while transactions < limit && bytes < PREPARE_BYTES {
-        let Some(next) = received.next() else { break };
-        transactions += next.block.parts().envelopes.len().max(1);
-        bytes += next.block.size_bytes();
-        batch.push(next);
-    }
-    Some(batch).filter(|batch| !batch.is_empty())
 }

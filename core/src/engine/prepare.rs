@@ -9,9 +9,15 @@ use super::intake::{Received, Reconfiguration};
 use crate::channel::ChannelConfig;
 use crate::ledger::{Block, BlockParts, Hash, StateDb, Transaction};
 use crate::rules::{
-    BlockFault, Credentials, Judge, Plugins, Reason, check_blocks, check_credentials,
+    BlockFault, Credentials, Duty, Judge, Manifest, Plugins, Reason, Role, Seat, Summary,
+    check_blocks, check_credentials,
 };
 use crate::store::BlockContents;
+
+/// Blocks are prepared together up to either size. Signatures cost a quarter more in batches of a
+/// few hundred, and larger ones fall out of the processor's cache.
+pub(crate) const PREPARE_TRANSACTIONS: usize = 500;
+const PREPARE_BYTES: usize = 4 << 20;
 
 type Transactions<'a> = Vec<Transaction<'a>>;
 
@@ -37,6 +43,11 @@ pub(crate) struct PreparedBlock {
     pub unknown_config: Option<String>,
     /// One for each transaction, if the configuration is known and has applications.
     pub credentials: Vec<Credentials>,
+    pub seat: Option<Arc<Seat>>,
+    /// One for each transaction, if there is a seat.
+    pub roles: Vec<Role>,
+    /// A feeder vouches for it, in place of the checks that need every envelope.
+    is_sparse: bool,
 }
 
 impl PreparedBlock {
@@ -61,26 +72,43 @@ impl PreparedBlock {
         if self.is_judged { self.transactions() } else { &[] }
     }
 
+    pub fn duty(&self, index: usize) -> Duty {
+        self.roles.get(index).map_or(Duty::Judge, |role| role.duty)
+    }
+
+    pub fn holds(&self, namespace: &str) -> bool {
+        self.seat.as_ref().is_none_or(|seat| seat.holds(namespace))
+    }
+
+    pub fn has_config(&self) -> bool {
+        self.transactions().iter().any(Transaction::is_config)
+    }
+
     pub(super) fn judge<'a>(&'a self, plugins: &'a Plugins) -> Option<Judge<'a>> {
         let config = self.config.as_deref().filter(|_| self.is_judged)?;
         let recorded = self.parts().recorded_flags();
-        Some(Judge::new(
-            config,
-            plugins,
-            self.transactions(),
-            &self.credentials,
-            recorded,
-            self.state_db,
-        ))
+        let (transactions, credentials) = (self.transactions(), &self.credentials);
+        let judge = Judge::new(config, plugins, transactions, credentials, recorded, self.state_db);
+        Some(judge.seated(self.seat.as_deref(), &self.roles))
     }
 
-    pub(super) fn contents(&self) -> Option<BlockContents> {
-        self.is_judged.then(|| BlockContents::encode(self.number(), self.transactions()))
+    pub fn contents(&self) -> Option<BlockContents> {
+        let (is_judged, holds) = (|tx| self.duty(tx) == Duty::Judge, |name: &str| self.holds(name));
+        self.is_judged
+            .then(|| BlockContents::of_share(self.number(), self.transactions(), is_judged, holds))
     }
 
-    fn with_configs(&self) -> impl Iterator<Item = (&Transaction<'_>, &ChannelConfig)> {
+    /// Each transaction that gets credentials, with the configuration to check them under if they
+    /// are to be checked. In a faulty block all are, since they show which one was edited.
+    fn with_configs(&self) -> impl Iterator<Item = Option<(&Transaction<'_>, &ChannelConfig)>> {
         let config = self.config.as_deref().filter(|config| !config.is_system_channel());
-        config.into_iter().flat_map(|config| self.transactions().iter().map(move |t| (t, config)))
+        let checks_all = self.fault.is_some() && !self.is_sparse;
+        config.into_iter().flat_map(move |config| {
+            let all = self.transactions().iter().enumerate();
+            all.map(move |(i, tx)| {
+                (checks_all || self.duty(i) == Duty::Judge).then_some((tx, config))
+            })
+        })
     }
 
     /// Squares the block with what the intake made of it.
@@ -116,38 +144,80 @@ impl PreparedBlock {
     }
 }
 
+/// The items whose blocks are to be prepared together next, up to about `limit` transactions.
+pub(crate) fn next_batch<T>(
+    items: &mut impl Iterator<Item = T>,
+    limit: usize,
+    block_of: impl Fn(&T) -> &Block,
+) -> Option<Vec<T>> {
+    let (mut batch, mut transactions, mut bytes) = (Vec::new(), 0, 0);
+    while transactions < limit && bytes < PREPARE_BYTES {
+        let Some(next) = items.next() else { break };
+        transactions += block_of(&next).parts().envelopes.len().max(1);
+        bytes += block_of(&next).size_bytes();
+        batch.push(next);
+    }
+    Some(batch).filter(|batch| !batch.is_empty())
+}
+
 /// Prepares several blocks together, since signatures are cheaper in large batches.
-pub(super) fn prepare(received: Vec<Received>, crypto: &Crypto) -> Vec<PreparedBlock> {
+pub(crate) fn prepare(received: Vec<Received>, crypto: &Crypto) -> Vec<PreparedBlock> {
     let (mut blocks, outcomes): (Vec<_>, Vec<_>) = received.into_iter().map(decode).unzip();
 
-    let to_check: Vec<_> =
-        blocks.iter().map(|b| (b.parts(), b.transactions(), b.config.as_deref())).collect();
-    let faults = check_blocks(&to_check, crypto);
-    let transactions: Vec<_> = blocks.iter().flat_map(PreparedBlock::with_configs).collect();
-    let mut credentials = check_credentials(&transactions, crypto).into_iter();
-
-    for ((block, fault), outcome) in blocks.iter_mut().zip(faults).zip(outcomes) {
-        block.credentials = credentials.by_ref().take(block.with_configs().count()).collect();
+    let full = blocks.iter().filter(|block| !block.is_sparse);
+    let full: Vec<_> = full.map(|b| (b.parts(), b.transactions(), b.config.as_deref())).collect();
+    let faults = check_blocks(&full, crypto);
+    for (block, fault) in blocks.iter_mut().filter(|block| !block.is_sparse).zip(faults) {
         block.fault = fault;
+    }
+    let to_check: Vec<_> = blocks.iter().flat_map(PreparedBlock::with_configs).flatten().collect();
+    let mut checked = check_credentials(&to_check, crypto).into_iter();
+
+    for (block, outcome) in blocks.iter_mut().zip(outcomes) {
+        let credentials = block.with_configs().map(|tx| tx.and_then(|_| checked.next()));
+        block.credentials = credentials.map(Option::unwrap_or_default).collect();
         block.settle_config(outcome);
     }
     blocks
 }
 
 fn decode(received: Received) -> (PreparedBlock, Option<Reconfiguration>) {
-    let Received { block, config, is_judged, state_db, reconfiguration } = received;
+    let Received { block, config, is_judged, state_db, seat, reconfiguration } = received;
+    let (mut roles, mut is_sparse, mut fault) = (Vec::new(), false, None);
+    let hash = block.parts().hash();
+    let decoded = DecodedBlock::new(block, |block| {
+        let (parts, envelopes) = (block.parts(), block.parts().envelopes.iter());
+        if let Some(seat) = &seat
+            && let Some(feeder) = &seat.feeder
+            && let Some(manifest) = Manifest::read(parts)
+        {
+            (roles, is_sparse) = (seat.roles(&manifest.summaries), true);
+            let checked = manifest.check(parts, feeder, &roles);
+            fault = checked.err().map(|(index, problem)| BlockFault::Sparse { index, problem });
+            let entries = envelopes.zip(&manifest.summaries).map(|(bytes, summary)| {
+                if bytes.is_empty() { summary.stand_in() } else { Transaction::decode(bytes) }
+            });
+            return entries.collect();
+        }
+        let transactions: Vec<_> = envelopes.map(|bytes| Transaction::decode(bytes)).collect();
+        if let Some(seat) = &seat {
+            roles = seat.roles(&transactions.iter().map(Summary::of).collect::<Vec<_>>());
+        }
+        transactions
+    });
     let block = PreparedBlock {
-        hash: block.parts().hash(),
-        decoded: DecodedBlock::new(block, |block| {
-            block.parts().envelopes.iter().map(|bytes| Transaction::decode(bytes)).collect()
-        }),
+        hash,
+        decoded,
         config,
         is_judged,
         state_db,
         reconfigures: false,
-        fault: None,
+        fault,
         unknown_config: None,
         credentials: Vec::new(),
+        seat,
+        roles,
+        is_sparse,
     };
     (block, reconfiguration)
 }

@@ -8,7 +8,7 @@ use super::intake::Received;
 use super::prepare::{PreparedBlock, prepare};
 use super::{Commit, JudgedBlock, Tools};
 use crate::ledger::{Entry, Key, KeyRange, KeyRef, Update, Version};
-use crate::rules::{KeyName, Plugins, Verdict, View};
+use crate::rules::{Duty, KeyName, Plugins, Verdict, View};
 use crate::store::StoreError;
 
 pub(super) fn run(
@@ -42,14 +42,18 @@ pub(super) fn judge_block(
         written: BTreeMap::new(),
         claims: Claims::default(),
     };
-    for tx in block.transactions() {
+    for (index, tx) in block.transactions().iter().enumerate() {
+        view.position.tx = index as u64;
+        if block.duty(index) == Duty::None {
+            verdicts.push(Verdict::NOT_VALIDATED);
+            continue;
+        }
         let decision = judge.decide(&view);
         if decision.holds_id {
             view.claims.hold_id(tx.header.tx_id, view.position);
         }
         view.claims.block_keys(decision.blocked_keys, view.position);
         view.written.extend(decision.updates.iter().cloned().map(|u| (u.key, u.entry)));
-        view.position.tx += 1;
         verdicts.push(decision.verdict);
         updates.extend(decision.updates);
     }

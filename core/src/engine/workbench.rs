@@ -17,18 +17,18 @@ use super::trace::{self, Event, Look, Moment, Witness};
 use super::{Commit, JudgedBlock, Tools};
 use crate::ledger::{Entry, KeyRange, KeyRef, Update, Version};
 use crate::protocol::{Batch, Footprints};
-use crate::rules::{Decision, Endorsed, KeyName, Verdict, View};
+use crate::rules::{Decision, Duty, Endorsed, Hearing, Judge, KeyName, Verdict, View};
 use crate::store::{BlockContents, StoreError};
 
-pub(super) struct Workbench<'a> {
+pub(crate) struct Workbench<'a> {
     tools: Tools<'a>,
     pub(super) dirty: DirtyState,
     blocks: Mutex<BTreeMap<u64, Arc<OpenBlock>>>,
 }
 
 /// A block between preparation and commit.
-struct OpenBlock {
-    prepared: PreparedBlock,
+pub(super) struct OpenBlock {
+    pub prepared: PreparedBlock,
     contents: Mutex<Option<BlockContents>>,
     is_repeated: Vec<bool>,
     claims: Mutex<Claims>,
@@ -57,9 +57,12 @@ impl<'a> Workbench<'a> {
             trace::step(self.tools.trace, || trace::prepared(&prepared), use_ids);
             let is_repeated = repeated_ids(transactions);
             let footprints = footprints(&prepared, &is_repeated);
+            let results = (0..transactions.len()).map(|index| {
+                (prepared.duty(index) == Duty::None).then(|| (Verdict::NOT_VALIDATED, Vec::new()))
+            });
             let block = OpenBlock {
                 contents: Mutex::new(prepared.contents()),
-                results: Mutex::new(vec![None; transactions.len()]),
+                results: Mutex::new(results.collect()),
                 prepared,
                 is_repeated,
                 claims: Mutex::default(),
@@ -78,12 +81,13 @@ impl<'a> Workbench<'a> {
         store.finish()
     }
 
-    pub fn judge_over(&self, batch: &Batch, store: &dyn Committed) {
+    pub(super) fn judge_over(&self, batch: &Batch, store: &dyn Committed) {
         let positions: Vec<_> = batch.positions().collect();
         for of_one_block in positions.chunk_by(|a, b| a.block == b.block) {
-            let block = self.blocks.lock()[&of_one_block[0].block].clone();
+            let block = self.block(of_one_block[0].block);
             let Some(mut judge) = block.prepared.judge(self.tools.plugins) else { continue };
-            for &position in of_one_block {
+            let has_part = |at: &&Version| block.prepared.duty(at.tx as usize) != Duty::None;
+            for &position in of_one_block.iter().filter(has_part) {
                 let witness = Witness::new(self.tools.trace, position);
                 let (block, dirty) = (&*block, &self.dirty);
                 let view = DirtyView { position, block, dirty, store, witness };
@@ -99,7 +103,27 @@ impl<'a> Workbench<'a> {
         }
     }
 
-    fn publish(&self, block: &OpenBlock, position: Version, decision: Decision) {
+    /// A block that is prepared, and not yet committed.
+    pub(super) fn block(&self, number: u64) -> Arc<OpenBlock> {
+        self.blocks.lock()[&number].clone()
+    }
+
+    pub(super) fn judge_of<'b>(&'b self, block: &'b OpenBlock) -> Option<Judge<'b>> {
+        block.prepared.judge(self.tools.plugins)
+    }
+
+    /// Checks this peer's share of a transaction, and publishes nothing.
+    pub(super) fn hear(
+        &self,
+        (block, judge): (&OpenBlock, &mut Judge),
+        position: Version,
+        store: &dyn Committed,
+    ) -> Hearing {
+        let (dirty, witness) = (&self.dirty, Witness::new(None, position));
+        judge.hear(&DirtyView { position, block, dirty, store, witness })
+    }
+
+    pub(super) fn publish(&self, block: &OpenBlock, position: Version, decision: Decision) {
         let index = position.tx as usize;
         decision.updates.iter().for_each(|update| self.dirty.publish(update));
         if decision.holds_id && block.is_repeated[index] {
@@ -110,7 +134,10 @@ impl<'a> Workbench<'a> {
             block.claims.lock().block_keys(decision.blocked_keys, position);
             block.has_blocked_keys.store(true, Ordering::Release);
         }
-        block.results.lock()[index] = Some((decision.verdict, decision.updates));
+        // A peer that has not judged the envelope keeps no verdict for it.
+        let is_judge = block.prepared.duty(index) == Duty::Judge;
+        let verdict = if is_judge { decision.verdict } else { Verdict::NOT_VALIDATED };
+        block.results.lock()[index] = Some((verdict, decision.updates));
     }
 
     /// Commits a block that is fully decided, and only then evicts it from the dirty state.

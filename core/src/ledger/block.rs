@@ -16,6 +16,8 @@ pub(crate) enum Slot {
     LastConfig = 1,
     Flags = 2,
     CommitHash = 4,
+    /// Our own, in a sparse block.
+    Manifest = 5,
 }
 
 /// Why bytes are not the body of a block-file record.
@@ -137,6 +139,15 @@ impl Block {
 
     pub fn from_protobuf(bytes: Vec<u8>) -> Result<Self, DecodeError> {
         Self::try_new(bytes, |bytes| BlockParts::from_protobuf(bytes))
+    }
+
+    /// The blocks of whole records, one after another.
+    pub fn read_records(bytes: &[u8]) -> Option<Vec<Self>> {
+        let (mut reader, mut blocks) = (Reader(bytes), Vec::new());
+        while !reader.0.is_empty() {
+            blocks.push(Self::from_record_body(reader.length_prefixed().ok()?.into()).ok()?);
+        }
+        Some(blocks)
     }
 
     pub fn parts(&self) -> &BlockParts<'_> {

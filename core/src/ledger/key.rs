@@ -151,16 +151,32 @@ impl KeyRange<'_> {
 }
 
 /// One version of a key.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Entry {
     pub version: Version,
     /// `None` records a delete.
+    #[serde(with = "shared_bytes")]
     pub value: Option<Arc<[u8]>>,
     /// In Fabric's stored form.
+    #[serde(with = "shared_bytes")]
     pub metadata: Option<Arc<[u8]>>,
     /// For private data with a block-to-live: the last block whose transactions see it. Fabric
     /// removes it at the end of that block; here it simply reads as absent from then on.
     pub expires_after: Option<u64>,
+}
+
+mod shared_bytes {
+    use serde::{Deserializer, Serializer};
+
+    use super::*;
+
+    pub fn serialize<S: Serializer>(bytes: &Option<Arc<[u8]>>, to: S) -> Result<S::Ok, S::Error> {
+        bytes.as_deref().serialize(to)
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Option<Arc<[u8]>>, D::Error> {
+        Ok(Option::<&[u8]>::deserialize(from)?.map(Into::into))
+    }
 }
 
 impl Entry {
@@ -175,7 +191,7 @@ impl Entry {
 }
 
 /// What a valid transaction did to one key.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Update {
     pub key: Key,
     pub entry: Entry,

@@ -40,6 +40,7 @@ impl Ledger {
         keys: &'a Keys,
         options: &HistoryOptions,
     ) -> Result<impl Iterator<Item = Result<Event, Error>> + use<'a>, Error> {
+        self.require_state_of(Some(keys.range().namespace))?;
         let last = self.block_or_last(options.through)?;
         let first = options.from.map_or(Ok(0), |from| self.block_or_last(Some(from)))?;
         let order = if options.oldest_first { Order::OldestFirst } else { Order::NewestFirst };

@@ -61,6 +61,15 @@ impl Ledger {
         &self.store
     }
 
+    /// Refuses a sparse store that lacks this chaincode, or with `None` any chaincode.
+    pub(crate) fn require_state_of(&self, chaincode: Option<&str>) -> Result<(), Error> {
+        let lacking = self.report.filter.as_ref().filter(|f| chaincode.is_none_or(|c| !f.holds(c)));
+        lacking.map_or(Ok(()), |filter| {
+            let needed = chaincode.map_or("a full peer's".into(), |name| format!("{name:?}"));
+            Err(Error::NotHeld { held: filter.to_string(), needed })
+        })
+    }
+
     /// The block `at` if the ledger has it, and by default the last.
     pub(crate) fn block_or_last(&self, at: Option<u64>) -> Result<u64, Error> {
         let (first, last) = self.blocks().into_inner();

@@ -60,6 +60,7 @@ impl Ledger {
         keys: &'a Keys,
         at: Option<u64>,
     ) -> Result<impl Iterator<Item = Result<KeyState, Error>> + 'a, Error> {
+        self.require_state_of(Some(keys.range().namespace))?;
         let block = self.block_or_last(at)?;
         let versions = self.store().scan_as_of(keys.range(), keys.collection_name(), block)?;
         Ok(versions.filter_map(move |version| match version {

@@ -2,6 +2,7 @@
 
 use fabreplay_crypto::{Crypto, Messages};
 
+use super::Manifest;
 use super::credentials::{Signature, verify_claims};
 use crate::channel::{ChannelConfig, PolicyResult};
 use crate::ledger::proto::wire::{self, Reader, Value};
@@ -18,6 +19,11 @@ pub(crate) enum BlockFault {
     Signatures(String),
     Empty,
     OtherChannel,
+    /// A sparse block that its manifest does not vouch for.
+    Sparse {
+        index: Option<usize>,
+        problem: &'static str,
+    },
     Config {
         index: usize,
         problem: String,
@@ -36,7 +42,12 @@ pub(crate) fn check_blocks(blocks: &[BlockToCheck], crypto: &Crypto) -> Vec<Opti
     results
         .map(|((&(block, transactions, config), data_hash), signatures)| {
             if block.header.data_hash != data_hash {
-                return Some(BlockFault::DataHash);
+                let is_sparse = Manifest::is_in(block) && block.envelopes.contains(&&[][..]);
+                let problem = "it is a sparse block, which only a peer of its plan can check";
+                return Some(match is_sparse {
+                    true => BlockFault::Sparse { index: None, problem },
+                    false => BlockFault::DataHash,
+                });
             }
             check_envelopes(transactions)
                 .and(signatures)

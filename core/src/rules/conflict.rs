@@ -3,16 +3,12 @@
 use super::{Found, Reason, View, range};
 use crate::ledger::{KeyRef, NamespaceSet, Version};
 
-/// Each namespace is finished before the next, so a phantom in the first beats a stale read in
-/// the second.
-pub(crate) fn first_conflict(namespaces: &[NamespaceSet], view: &impl View) -> Option<Reason> {
-    namespaces.iter().find_map(|set| {
-        let stale = |(key, read)| stale_read(key, read, view);
-        set.public_reads()
-            .find_map(stale)
-            .or_else(|| set.ranges().find_map(|range| range::phantom(range, view)))
-            .or_else(|| set.hashed_reads().find_map(stale))
-    })
+pub(crate) fn first_conflict(set: &NamespaceSet, view: &impl View) -> Option<Reason> {
+    let stale = |(key, read)| stale_read(key, read, view);
+    set.public_reads()
+        .find_map(stale)
+        .or_else(|| set.ranges().find_map(|range| range::phantom(range, view)))
+        .or_else(|| set.hashed_reads().find_map(stale))
 }
 
 /// `validateKVRead`: any update earlier in the block fails the read, even deleting a key that was

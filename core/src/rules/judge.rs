@@ -5,12 +5,12 @@ use smallvec::SmallVec;
 use super::credentials::Signature;
 use super::definition::{Definitions, LIFECYCLE, STANDARD_PLUGIN};
 use super::endorsement::{Endorsed, EndorsementCheck};
-use super::hearing::{Decision, Hearing};
+use super::hearing::{Decision, Failed, Hearing, Stage};
 use super::legacy::Upgrades;
 use super::reason::PolicyOrigin;
 use super::{
-    Caveat, Credentials, Doubt, Plugins, Reason, View, first_conflict, lscc, unstorable_write,
-    updates,
+    Check, Credentials, Doubt, Duty, Plugins, Reason, Role, Seat, Summary, View, first_conflict,
+    lscc, unstorable_write, updates,
 };
 use crate::channel::{ChannelConfig, Policy, Signer};
 use crate::ledger::{Code, Entry, KeyRef, NamespaceSet, StateDb, Transaction, Update, Version};
@@ -23,12 +23,28 @@ pub(crate) struct Judge<'a> {
     credentials: &'a [Credentials],
     recorded: Option<&'a [u8]>,
     state_db: StateDb,
+    /// A full peer has no seat, and no roles.
+    seat: Option<&'a Seat>,
+    roles: &'a [Role],
     pub(super) definitions: Definitions,
     pub(super) upgrades: Option<Upgrades>,
 }
 
+/// Who checks a namespace.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Checker {
+    ThisPeer,
+    ItsOwner,
+    /// A sparse peer that is alone has only the recorded flag to go by.
+    Nobody,
+}
+
 fn unused(first: Option<Version>) -> Result<(), Box<Reason>> {
     first.map_or(Ok(()), |first| Err(Reason::DuplicateId { first }.into()))
+}
+
+fn fails(reason: Option<impl Into<Box<Reason>>>) -> Result<(), Box<Reason>> {
+    reason.map_or(Ok(()), |reason| Err(reason.into()))
 }
 
 impl<'a> Judge<'a> {
@@ -48,54 +64,82 @@ impl<'a> Judge<'a> {
             credentials,
             recorded,
             state_db,
+            seat: None,
+            roles: &[],
             definitions,
             upgrades: None,
         }
     }
 
-    /// Decides the transaction at the view's position.
+    /// For a sparse peer, with its role in each transaction.
+    pub fn seated(self, seat: Option<&'a Seat>, roles: &'a [Role]) -> Self {
+        Self { seat, roles, ..self }
+    }
+
+    /// Decides the transaction at the view's position, where nobody else votes.
     pub fn decide(&mut self, view: &impl View) -> Decision {
+        self.hear(view).close([])
+    }
+
+    /// Checks this peer's share of the transaction at the view's position.
+    pub fn hear(&mut self, view: &impl View) -> Hearing {
         let index = view.position().tx as usize;
         let mut hearing = self.open_hearing(index);
-        let outcome = self.hear(index, view, &mut hearing);
-        hearing.close(outcome, self.config.capabilities())
+        _ = match self.roles.get(index).map_or(Duty::Judge, |role| role.duty) {
+            Duty::Judge => self.check(index, view, &mut hearing),
+            Duty::Twin => self.check_id_in_block(index, view, &mut hearing),
+            Duty::None => unreachable!("a peer is given no transaction in which it has no part"),
+        };
+        hearing
     }
 
     pub(super) fn open_hearing(&self, index: usize) -> Hearing {
-        Hearing::new(self.recorded.and_then(|flags| flags.get(index)).map(|&flag| Code(flag)))
+        let recorded = self.recorded.and_then(|flags| flags.get(index)).map(|&flag| Code(flag));
+        Hearing::new(recorded, !self.config.capabilities().v2_0)
     }
 
-    fn hear(
+    pub(super) fn checker(&self, namespace: &str) -> Checker {
+        match self.seat.filter(|seat| !seat.holds(namespace)) {
+            None => Checker::ThisPeer,
+            Some(seat) if seat.is_alone => Checker::Nobody,
+            Some(_) => Checker::ItsOwner,
+        }
+    }
+
+    fn check(
         &mut self,
         index: usize,
         view: &impl View,
         hearing: &mut Hearing,
-    ) -> Result<Vec<Update>, Box<Reason>> {
-        let (tx, capabilities) = (&self.transactions[index], self.config.capabilities());
+    ) -> Result<(), Failed> {
+        let tx = &self.transactions[index];
         self.check_up_to_endorsement(index, view, hearing)?;
         if tx.is_config() {
             let entry = Entry { value: Some(tx.data.into()), ..Entry::deleted(view.position()) };
-            return Ok(vec![Update { key: KeyRef::CHANNEL_CONFIG.to_key(), entry }]);
+            hearing.updates.push(Update { key: KeyRef::CHANNEL_CONFIG.to_key(), entry });
+            return Ok(());
         }
-        let holder = view.id_holder(tx.header.tx_id);
-        hearing.decision.holds_id = holder.is_none();
-        if capabilities.v2_0 {
-            unused(holder)?;
-        } else {
-            self.not_upgraded(lscc::upgraded_by(tx), view)?;
-            unused(holder.filter(|_| capabilities.v1_1))?;
-            self.not_upgraded(Some(tx.chaincode()), view)?;
+        let is_legacy = !self.config.capabilities().v2_0;
+        let id_is_free = self.check_id_in_block(index, view, hearing);
+        if is_legacy {
+            let superseded = self.not_upgraded(lscc::upgraded_by(tx), view);
+            hearing.require((Stage::Superseded, 0), superseded)?;
+            hearing.require((Stage::Upgraded, 0), self.not_upgraded(Some(tx.chaincode()), view))?;
         }
+        id_is_free?;
 
         let namespaces = &tx.action.namespaces;
         if self.state_db == StateDb::CouchDb {
-            unstorable_write(namespaces).map_or(Ok(()), |refusal| Err(Box::new(refusal)))?;
+            hearing.require((Stage::WriteSet, 0), fails(unstorable_write(namespaces)))?;
         }
-        first_conflict(namespaces, view).map_or(Ok(()), |conflict| Err(Box::new(conflict)))?;
-        Ok(updates(namespaces, view, |namespace, collection| {
+        self.check_reads(namespaces, view, hearing)?;
+        let seat = self.seat;
+        let held = namespaces.iter().filter(|set| seat.is_none_or(|seat| seat.holds(set.name)));
+        hearing.updates = updates(held, view, |namespace, collection| {
             let definition = self.definitions.get(namespace, view);
             definition.collection(collection).map_or(0, |collection| collection.block_to_live)
-        }))
+        });
+        Ok(())
     }
 
     /// The checks that a peer makes side by side for a whole block, on the state before it.
@@ -104,22 +148,71 @@ impl<'a> Judge<'a> {
         index: usize,
         view: &impl View,
         hearing: &mut Hearing,
-    ) -> Result<(), Box<Reason>> {
+    ) -> Result<(), Failed> {
         let (tx, credentials) = (&self.transactions[index], &self.credentials[index]);
         if credentials.has_idemix_creator() {
-            hearing.settle(Doubt::IdemixCreator)?;
+            hearing.settle((Stage::Envelope, 0), Doubt::IdemixCreator)?;
         }
-        credentials.envelope_fault.clone().map_or(Ok(()), Err)?;
+        hearing.require((Stage::Envelope, 1), fails(credentials.envelope_fault.clone()))?;
         if tx.is_config() {
             return Ok(());
         }
-        unused(view.first_use(tx.header.tx_id))?;
-        credentials.action_fault.clone().map_or(Ok(()), Err)?;
+        hearing.require((Stage::UsedId, 0), unused(view.first_use(tx.header.tx_id)))?;
+        hearing.require((Stage::Structure, 0), fails(credentials.action_fault.clone()))?;
         if self.config.capabilities().v2_0 {
             self.check_endorsements(tx, credentials, view, hearing)
         } else {
             self.check_legacy_endorsements(tx, credentials, view, hearing)
         }
+    }
+
+    fn check_id_in_block(
+        &self,
+        index: usize,
+        view: &impl View,
+        hearing: &mut Hearing,
+    ) -> Result<(), Failed> {
+        let holder = view.id_holder(self.transactions[index].header.tx_id);
+        hearing.holds_id = holder.is_none();
+        let capabilities = self.config.capabilities();
+        if !capabilities.v1_1 && !capabilities.v2_0 {
+            return Ok(());
+        }
+        let place = holder.map_or(0, |holder| holder.tx as usize);
+        hearing.require((Stage::HeldId, place), unused(holder))?;
+        let unheard = self.seat.filter(|seat| seat.is_alone);
+        unheard.and_then(|_| self.roles[index].foreign_twin).map_or(Ok(()), |twin| {
+            let chaincodes = Summary::of(&self.transactions[twin]).chaincodes;
+            // An envelope that names no chaincode is never endorsed.
+            let Some(namespace) = chaincodes.first() else { return Ok(()) };
+            hearing.settle((Stage::HeldId, twin), Doubt::foreign(namespace, Check::Id))
+        })
+    }
+
+    /// Each namespace is finished before the next, so a phantom in the first beats a stale read in
+    /// the second.
+    fn check_reads(
+        &self,
+        namespaces: &[NamespaceSet],
+        view: &impl View,
+        hearing: &mut Hearing,
+    ) -> Result<(), Failed> {
+        for (place, set) in namespaces.iter().enumerate() {
+            let rank = (Stage::Conflict, place);
+            match self.checker(set.name) {
+                Checker::ThisPeer => hearing.require(rank, fails(first_conflict(set, view)))?,
+                Checker::ItsOwner => {}
+                Checker::Nobody => {
+                    if set.public_reads().chain(set.hashed_reads()).next().is_some() {
+                        hearing.settle(rank, Doubt::foreign(set.name, Check::Reads))?;
+                    }
+                    if set.ranges().next().is_some() {
+                        hearing.settle(rank, Doubt::foreign(set.name, Check::Ranges))?;
+                    }
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Fails if another transaction of the block is the last to upgrade the chaincode.
@@ -130,49 +223,47 @@ impl<'a> Judge<'a> {
     ) -> Result<(), Box<Reason>> {
         let Some(chaincode) = chaincode else { return Ok(()) };
         let other = self.upgrade_of(chaincode, view).filter(|by| *by != view.position());
-        other.map_or(Ok(()), |by| Err(Reason::Upgraded { chaincode: chaincode.into(), by }.into()))
+        fails(other.map(|by| Reason::Upgraded { chaincode: chaincode.into(), by }))
     }
 
     /// Fabric takes the namespaces in random order and stops at the first failure. We judge each
-    /// by itself, and rank a missing definition first unless the peer recorded the other code.
+    /// by itself.
     fn check_endorsements(
         &mut self,
         tx: &Transaction,
         credentials: &Credentials,
         view: &impl View,
         hearing: &mut Hearing,
-    ) -> Result<(), Box<Reason>> {
+    ) -> Result<(), Failed> {
         let signers: SmallVec<[_; 4]> =
             credentials.endorsements.iter().map(Signature::signer).collect();
         let (mut undefined, mut refused, mut doubt) = (None, None, None);
-        for (namespace, set) in tx.endorsed_namespaces() {
+        for (place, (namespace, set)) in tx.endorsed_namespaces().enumerate() {
+            if self.checker(namespace) == Checker::ItsOwner {
+                continue;
+            }
             let result = self.check_namespace((namespace, set), tx, &signers, view);
             view.note_endorsement(namespace, &result);
             match result {
                 Err(reason) if reason.code() == Code::INVALID_CHAINCODE => {
-                    undefined.get_or_insert(reason);
+                    undefined
+                        .get_or_insert_with(|| hearing.object((Stage::Definition, place), reason));
                 }
-                Err(reason) => _ = refused.get_or_insert(reason),
+                Err(reason) => {
+                    refused.get_or_insert_with(|| hearing.object((Stage::Policy, place), reason));
+                }
                 Ok(open) => {
                     if open.is_none() || hearing.recorded != Some(Code::ENDORSEMENT_POLICY_FAILURE)
                     {
-                        hearing.block_keys(set);
+                        hearing.block_keys((Stage::Structure, 0), set);
                     }
-                    doubt = doubt.or(open);
+                    doubt = doubt.or(open.map(|open| (place, open)));
                 }
             }
         }
-        match (undefined, refused, doubt) {
-            (Some(undefined), Some(refused), _) => {
-                hearing.decision.verdict.caveat.get_or_insert(Caveat::EitherCode.into());
-                Err(if hearing.recorded == Some(refused.code()) { refused } else { undefined })
-            }
-            (None, Some(refused), _) => Err(refused),
-            (undefined, None, doubt) => {
-                doubt.map_or(Ok(()), |doubt| hearing.settle(doubt))?;
-                undefined.map_or(Ok(()), Err)
-            }
-        }
+        refused.map_or(Ok(()), Err)?;
+        doubt.map_or(Ok(()), |(place, doubt)| hearing.settle((Stage::OpenPolicy, place), doubt))?;
+        undefined.map_or(Ok(()), Err)
     }
 
     fn check_namespace(
@@ -190,6 +281,9 @@ impl<'a> Judge<'a> {
             }
             None => return Err(Reason::Undefined { namespace: namespace.into() }.into()),
         };
+        if self.checker(namespace) == Checker::Nobody {
+            return Ok(Some(Doubt::foreign(namespace, Check::Policies)));
+        }
         let standard = EndorsementCheck {
             namespace,
             config: self.config,

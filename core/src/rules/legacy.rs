@@ -6,9 +6,10 @@ use smallvec::SmallVec;
 use super::credentials::Signature;
 use super::definition::{LSCC, STANDARD_PLUGIN, strict_policy};
 use super::endorsement::{Endorsed, EndorsementCheck};
-use super::hearing::Hearing;
+use super::hearing::{Failed, Hearing, Stage};
+use super::judge::Checker;
 use super::reason::PolicyOrigin;
-use super::{Credentials, Doubt, Judge, KeyName, Reason, View, lscc};
+use super::{Check, Credentials, Doubt, Judge, KeyName, Reason, View, lscc};
 use crate::channel::{ApplicationCapabilities, Signer};
 use crate::ledger::proto::{Message, SerializedIdentity};
 use crate::ledger::{Change, Entry, Key, KeyRange, KeyRef, NamespaceSet, Transaction, Version};
@@ -28,13 +29,18 @@ impl Judge<'_> {
         credentials: &Credentials,
         view: &impl View,
         hearing: &mut Hearing,
-    ) -> Result<(), Box<Reason>> {
-        for namespace in namespaces_to_validate(tx, self.config.capabilities())? {
+    ) -> Result<(), Failed> {
+        let listed = namespaces_to_validate(tx, self.config.capabilities());
+        for (place, namespace) in (0..).zip(hearing.require((Stage::Structure, 1), listed)?) {
+            if self.checker(namespace) == Checker::ItsOwner {
+                continue;
+            }
+            let rank = (Stage::Listed, place);
             let set = tx.action.namespaces.iter().find(|set| set.name == namespace);
-            let doubt = self.check_legacy_namespace((namespace, set), tx, credentials, view)?;
-            doubt.map_or(Ok(()), |doubt| hearing.settle(doubt))?;
+            let endorsed = self.check_legacy_namespace((namespace, set), tx, credentials, view);
+            hearing.require(rank, endorsed)?.map_or(Ok(()), |doubt| hearing.settle(rank, doubt))?;
             if self.config.capabilities().v1_3 {
-                hearing.block_keys(set);
+                hearing.block_keys(rank, set);
             }
         }
         Ok(())
@@ -61,6 +67,9 @@ impl Judge<'_> {
             }
             (&*record.plugin, &record.policy, PolicyOrigin::Chaincode { set_at: record.set_at })
         };
+        if self.checker(namespace) == Checker::Nobody {
+            return Ok(Some(Doubt::foreign(namespace, Check::Policies)));
+        }
         self.plugins.run(plugin, (namespace, set), tx, view, || {
             let has_key_policies = config.capabilities().v1_3;
             let signers = match has_key_policies {
@@ -115,7 +124,7 @@ impl Judge<'_> {
             if self.check_up_to_endorsement(index, &ahead, &mut hearing).is_ok() {
                 upgrades.extend(lscc::upgraded_by(tx).map(|name| (name.into(), ahead.position)));
             }
-            for key in hearing.decision.blocked_keys {
+            for (_, key) in hearing.blocked_keys {
                 ahead.setters.entry(key).or_insert(ahead.position);
             }
         }

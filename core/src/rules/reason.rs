@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Doubt;
+use super::{Check, Doubt};
 use crate::channel::{IdentityProblem, PolicyEvidence};
 use crate::ledger::{Code, Key, Part, Version};
 
@@ -158,7 +158,15 @@ impl Reason {
             Self::ActionCount(_) | Self::NoProposal | Self::ProposalHash => {
                 Code::INVALID_ENDORSER_TRANSACTION
             }
-            Self::DuplicateId { .. } => Code::DUPLICATE_TXID,
+            Self::DuplicateId { .. } | Self::Recorded(Doubt::Foreign { check: Check::Id, .. }) => {
+                Code::DUPLICATE_TXID
+            }
+            Self::StaleRead { .. } | Self::Recorded(Doubt::Foreign { check: Check::Reads, .. }) => {
+                Code::MVCC_READ_CONFLICT
+            }
+            Self::Phantom { .. } | Self::Recorded(Doubt::Foreign { check: Check::Ranges, .. }) => {
+                Code::PHANTOM_READ_CONFLICT
+            }
             Self::NoChaincodeId
             | Self::ForeignEvent { .. }
             | Self::Recorded(Doubt::SystemChaincode { .. }) => Code::INVALID_OTHER_REASON,
@@ -178,8 +186,6 @@ impl Reason {
             | Self::Lscc(_)
             | Self::Recorded(_) => Code::ENDORSEMENT_POLICY_FAILURE,
             Self::Unstorable { .. } => Code::INVALID_WRITESET,
-            Self::StaleRead { .. } => Code::MVCC_READ_CONFLICT,
-            Self::Phantom { .. } => Code::PHANTOM_READ_CONFLICT,
         }
     }
 }

@@ -13,12 +13,12 @@ const DELETE: u8 = 8;
 
 /// One update for each key that changes. `block_to_live` takes a namespace and a collection, and
 /// gives 0 for data that never expires.
-pub(crate) fn updates(
-    namespaces: &[NamespaceSet],
+pub(crate) fn updates<'a>(
+    namespaces: impl Iterator<Item = &'a NamespaceSet<'a>>,
     view: &impl View,
     mut block_to_live: impl FnMut(&str, &str) -> u64,
 ) -> Vec<Update> {
-    let mut changes: SmallVec<[_; 8]> = namespaces.iter().flat_map(NamespaceSet::changes).collect();
+    let mut changes: SmallVec<[_; 8]> = namespaces.flat_map(NamespaceSet::changes).collect();
     changes.sort_by_key(|(key, _)| *key);
     let mut updates = Vec::with_capacity(changes.len());
     for of_one_key in changes.chunk_by(|a, b| a.0 == b.0) {

@@ -26,6 +26,7 @@ pub(super) struct Replayed<'a> {
 impl<'a> Replayed<'a> {
     /// As a peer on `state_db` would have it. Fails if the state at that block is not known.
     pub fn new(ledger: &'a Ledger, at: Option<u64>, state_db: StateDb) -> Result<Self, Error> {
+        ledger.require_state_of(None)?;
         let number = ledger.block_or_last(at)?;
         if let Some(block) = ledger.report().state_unknown_from.filter(|&from| from <= number) {
             return Err(SnapshotError::StateUnknown { block }.into());

@@ -55,6 +55,25 @@ pub(super) enum Origin {
 }
 
 impl ChainCopy {
+    /// Stands for the blocks that a feeder sends. They cannot be read through it.
+    pub fn fed(channel: &str) -> Self {
+        Self {
+            channel: channel.into(),
+            path: "the feeder's stream".into(),
+            layout: Layout::Stream,
+            first_block: None,
+            has_flags: false,
+            joined_from: None,
+            size_bytes: None,
+            origin: Origin::Stream(Mutex::new(None)),
+        }
+    }
+
+    /// The warning of a replay that chose another copy.
+    pub fn not_read(&self) -> String {
+        format!("the copy in {:?} was not read; an audit checks it", self.path)
+    }
+
     /// Streams the blocks. Some of those before `skip_before` may be left out.
     pub fn read(&self, skip_before: u64) -> Result<BlockReader, SourceError> {
         match &self.origin {

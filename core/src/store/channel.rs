@@ -2,6 +2,7 @@
 
 mod bulk;
 mod id_search;
+mod sparse;
 
 use std::fs;
 use std::ops::RangeInclusive;
@@ -63,6 +64,8 @@ struct Writer {
     summary: Option<Vec<u8>>,
     /// Since the last checkpoint, each with its length in front.
     new_notes: Vec<u8>,
+    /// The last of the deferred blocks and their file, until a commit outdates that.
+    deferred: Option<(u64, Digest)>,
     last_checkpoint: Instant,
     has_flushed: bool,
     has_failed: bool,
@@ -102,8 +105,9 @@ impl ChannelStore {
             Appender::unchanged(journal, savepoint.journal_bytes)
         };
 
-        let received = savepoint.received;
+        let resolved = savepoint.resolved;
         let writer = Writer {
+            deferred: savepoint.received.zip(savepoint.deferred),
             savepoint,
             summary,
             new_notes: Vec::new(),
@@ -123,7 +127,7 @@ impl ChannelStore {
             max_unflushed_bytes: share.min(MAX_UNFLUSHED_BYTES),
             lease,
         };
-        if let Some(number) = received {
+        if let Some(number) = resolved {
             let missing = || StoreError::damaged(&channel.lease.path, "the last block is missing");
             *channel.tip.lock() = Some(channel.block(number)?.ok_or_else(missing)?);
         }
@@ -133,6 +137,11 @@ impl ChannelStore {
     /// The last block that was committed.
     pub fn tip(&self) -> Option<BlockInfo> {
         self.tip.lock().clone()
+    }
+
+    /// The number of the block after that.
+    pub fn height(&self) -> u64 {
+        self.tip.lock().as_ref().map_or(0, |tip| tip.number.saturating_add(1))
     }
 
     /// The number of the first block that was committed.
@@ -265,7 +274,7 @@ impl ChannelStore {
             return Err(StoreError::OutOfOrder { block: block.info.number, tip });
         }
         self.write(|writer| {
-            writer.current = None;
+            (writer.current, writer.deferred) = (None, None);
             self.insert_block(&block)?;
             self.insert_ids(&block.contents);
             *self.tip.lock() = Some(block.info);
@@ -359,7 +368,8 @@ impl ChannelStore {
 
         let tip = self.tip.lock().as_ref().map(|tip| tip.number);
         let mut savepoint = Savepoint {
-            received: tip,
+            received: writer.deferred.map(|(last, _)| last).or(tip),
+            deferred: writer.deferred.map(|(_, file)| file),
             resolved: tip,
             journal_bytes: self.journal.lock().length(),
             main_tables: self.main.save(catalog)?,
@@ -377,9 +387,11 @@ impl ChannelStore {
 
         self.main.remove_retired();
         self.ids.remove_retired();
+        self.remove_deferred_but(savepoint.deferred)?;
         let mut live = savepoint.documents();
         live.insert(digest);
         *writer = Writer {
+            deferred: writer.deferred,
             savepoint,
             summary,
             new_notes: Vec::new(),

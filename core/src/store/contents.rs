@@ -54,6 +54,16 @@ struct Signers<'a> {
 
 impl BlockContents {
     pub fn encode(number: u64, transactions: &[Transaction]) -> Self {
+        Self::of_share(number, transactions, |_| true, |_| true)
+    }
+
+    /// For a sparse peer: every id, the calls that it judged, and their sets in what it holds.
+    pub fn of_share(
+        number: u64,
+        transactions: &[Transaction],
+        is_judged: impl Fn(usize) -> bool,
+        holds: impl Fn(&str) -> bool,
+    ) -> Self {
         let mut bytes = Vec::with_capacity(256 * transactions.len());
         let mut ids = Vec::with_capacity(transactions.len());
         let mut parts = BTreeMap::<&str, Part>::new();
@@ -64,9 +74,15 @@ impl BlockContents {
             let id = tx.id.as_deref().map(IdKey::new);
             write_id(id.as_ref(), tx.header.tx_id.is_empty(), &mut bytes);
             ids.push(id);
+            if !is_judged(index as usize) {
+                continue;
+            }
             let mut set_bytes = 0;
             for (rank, set) in (0..).zip(&tx.action.namespaces) {
-                let out = &mut parts.entry(set.name).or_default().sets;
+                let out = match holds(set.name) {
+                    true => &mut parts.entry(set.name).or_default().sets,
+                    false => &mut Vec::new(),
+                };
                 put_varint(out, index);
                 put_varint(out, rank);
                 set_bytes += write_set(set, &mut scratch, out);

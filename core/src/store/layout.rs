@@ -16,6 +16,8 @@ pub(super) const BLOCKS: &[u8] = b"b";
 pub(super) const SIGNERS: &[u8] = b"c";
 /// In the main tree: the entries of `confighistory.data` in the snapshot that it started from.
 pub(super) const COLLECTION_HISTORY: &[u8] = b"h";
+/// In the main tree: a block's number, big-endian, to the votes that a sparse peer cast in it.
+pub(super) const VOTES: &[u8] = b"v";
 /// In the id tree: the first use of each id.
 pub(super) const PACKED_IDS: &[u8] = b"i";
 pub(super) const TEXT_IDS: &[u8] = b"t";

@@ -11,9 +11,9 @@ use super::{Result, StoreError};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Savepoint {
-    /// The last block in the journal.
+    /// The last block that is stored, in the journal or as deferred work.
     pub received: Option<u64>,
-    /// The last block up to which every verdict is final.
+    /// The last block in the journal. Every verdict up to it is final.
     pub resolved: Option<u64>,
     pub journal_bytes: u64,
     /// The indexes of each tree's tables, oldest first.
@@ -22,6 +22,9 @@ pub(super) struct Savepoint {
     /// One document for each checkpoint that added notes.
     pub notes: Vec<Digest>,
     pub summary: Option<Digest>,
+    /// Names the file with a sparse peer's blocks between the two heights.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deferred: Option<Digest>,
 }
 
 impl Savepoint {

@@ -2,15 +2,18 @@
 
 mod ledger;
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 pub(crate) use ledger::{EditableBlock, Ledger};
 
 use crate::engine::MemoryOutcome;
-use crate::ledger::Block;
 use crate::ledger::commit_hash::CommitBytes;
+use crate::ledger::{Block, Transaction};
+use crate::rules::Summary;
 use crate::source::{Item, discover};
+use crate::workload::{Output, Settings, generate};
 
 fn checkout() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the crate is in the workspace")
@@ -42,6 +45,23 @@ pub(crate) fn blocks_of(path: &Path) -> Vec<Block> {
         Item::Damage { at, what } | Item::TornTail { at, what } => panic!("{at}: {what}"),
     };
     copy.read(0).unwrap().map(|item| block(item.unwrap())).collect()
+}
+
+/// The blocks of a generated ledger.
+pub(crate) fn generated(settings: &Settings) -> Vec<Block> {
+    let mut records = Vec::new();
+    generate(settings, Output::Stream(&mut records), |_| {}).unwrap();
+    Block::read_records(&records).unwrap()
+}
+
+/// Every chaincode that the blocks name, dealt out in turn to that many peers.
+pub(crate) fn dealt(blocks: &[Block], peers: usize) -> Vec<Vec<String>> {
+    let mut names = BTreeSet::new();
+    for envelope in blocks.iter().flat_map(|block| &block.parts().envelopes) {
+        let tx = Transaction::decode(envelope);
+        names.extend(Summary::of(&tx).chaincodes.into_iter().map(String::from));
+    }
+    (0..peers).map(|rank| names.iter().skip(rank).step_by(peers).cloned().collect()).collect()
 }
 
 /// The commit hash, in hex, after these blocks from the genesis block on.

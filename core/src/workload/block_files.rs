@@ -8,16 +8,16 @@ use crate::ledger::Block;
 use crate::ledger::proto::wire;
 
 /// Where Fabric starts a new file.
-pub(super) const FILE_BYTES: usize = 64 << 20;
+pub(crate) const FILE_BYTES: usize = 64 << 20;
 
 /// A block as it lies in a file, and as it travels in a stream.
-pub(super) fn record(block: &Block) -> Vec<u8> {
+pub(crate) fn record(block: &Block) -> Vec<u8> {
     let mut record = Vec::with_capacity(block.size_bytes() + 8);
     wire::put_length_prefixed(&mut record, &block.parts().to_record_body());
     record
 }
 
-pub(super) struct BlockFiles {
+pub(crate) struct BlockFiles {
     folder: PathBuf,
     file_bytes: usize,
     files: usize,
@@ -39,7 +39,10 @@ impl BlockFiles {
     }
 
     pub fn append(&mut self, block: &Block) -> io::Result<()> {
-        let record = record(block);
+        self.append_record(&record(block))
+    }
+
+    pub fn append_record(&mut self, record: &[u8]) -> io::Result<()> {
         let (file, used) = match &mut self.open {
             Some(open) if open.1 + record.len() <= self.file_bytes => open,
             full => {
@@ -49,7 +52,7 @@ impl BlockFiles {
             }
         };
         *used += record.len();
-        file.write_all(&record)
+        file.write_all(record)
     }
 }
 

@@ -11,7 +11,7 @@
 //! # Ok::<(), fabreplay_core::workload::GenerateError>(())
 //! ```
 
-mod block_files;
+pub(crate) mod block_files;
 mod clients;
 mod contracts;
 mod mixed;
@@ -21,7 +21,7 @@ mod random;
 mod recording;
 mod run;
 mod settings;
-mod simulation;
+pub(crate) mod simulation;
 #[cfg(test)]
 mod tests;
 
@@ -108,6 +108,12 @@ pub fn generate(
     run_workload(settings, &mut |block, _| {
         write(block).map(|()| progress(block.parts().envelopes.len()))
     })
+}
+
+/// The contract that every chaincode of the workload runs.
+#[cfg(test)]
+pub(crate) fn contract_of(settings: &Settings) -> Box<dyn simulation::Contract> {
+    Application::of(settings).map_or(Box::new(mixed::Script), |application| application.contract)
 }
 
 fn run_workload(settings: &Settings, sink: run::Sink) -> Result<Summary, GenerateError> {

@@ -1,6 +1,7 @@
 mod peers;
 mod public;
 mod resume;
+mod sparse;
 mod tampering;
 
 use std::path::Path;
@@ -20,7 +21,7 @@ fn places(report: &ChannelReport) -> Vec<(FindingKind, u64, Option<u64>)> {
 }
 
 /// The rows of a tab-separated table, without its header.
-fn rows(path: &Path) -> Vec<Vec<String>> {
+pub(crate) fn rows(path: &Path) -> Vec<Vec<String>> {
     let text = std::fs::read_to_string(path).unwrap();
     text.lines().skip(1).map(|line| line.split('\t').map(Into::into).collect()).collect()
 }

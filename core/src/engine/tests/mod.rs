@@ -1,4 +1,7 @@
 mod mutants;
+mod deferred;
+mod faults;
+mod members;
 mod paper;
 mod repairs;
 mod scenario;

@@ -158,7 +158,7 @@ fn matching_results(range: RangeRead, view: &impl View) -> Option<Vec<Read>> {
 /// a marker everywhere shows which halves of an entry they keep.
 fn writes(set: &NamespaceSet) -> Vec<Write> {
     let marker = Marked(Arc::from(&b"kept"[..]));
-    let updates = rules::updates(std::slice::from_ref(set), &marker, |_, _| 0);
+    let updates = rules::updates([set].into_iter(), &marker, |_, _| 0);
     let write = |update: ledger::Update| {
         let key = update.key.as_ref();
         let sets_policy = set

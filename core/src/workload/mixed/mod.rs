@@ -13,7 +13,7 @@ use std::collections::VecDeque;
 
 use cast::{Cast, some_policy};
 use peer::FullPeer;
-use script::Script;
+pub(super) use script::Script;
 use steps::{COLLECTIONS, Steps};
 
 use super::clients::Clients;

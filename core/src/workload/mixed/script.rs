@@ -9,7 +9,7 @@ use crate::workload::simulation::{Contract, Simulated, Stub, number, unknown_cal
 
 pub(super) const FUNCTION: &str = "run";
 
-pub(super) struct Script;
+pub(crate) struct Script;
 
 pub(super) fn key(chaincode: &str, name: &str) -> Key {
     match name.split_once('/') {

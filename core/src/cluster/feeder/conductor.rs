@@ -1,0 +1,265 @@
+//! Feeds a running cluster, and assembles from its results what a full peer would report.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::board::{Board, Standing};
+use super::liaison::Liaison;
+use super::{Checked, FeederKey, Packer, Upcoming, with_checked_blocks};
+use crate::audit::{Arrival, Equipment, Keeper, Scope, SingleReplay};
+use crate::cluster::messages::BlockResult;
+use crate::cluster::transport::Line;
+use crate::cluster::{
+    ClusterError, Division, NOTICE_AFTER, Settings, Status, Transport, release, status,
+};
+use crate::engine::{JudgedBlock, PreparedBlock};
+use crate::ledger::{Code, Update};
+use crate::rules::Verdict;
+use crate::store::{ChannelStore, Store};
+use crate::{Error, Options, Report};
+
+/// Twice a peer's window, so that the feeder is not what holds a peer up.
+const WINDOW_TRANSACTIONS: usize = 40_000;
+const TICK: Duration = Duration::from_millis(100);
+
+/// Sends the peers that have no source their blocks, sparse ones if there is a `key`, and gathers
+/// every verdict and the commit hash into `store`. At the end it releases the peers, and gives the
+/// last status of those that answer.
+pub fn conduct(
+    division: &Division,
+    sources: &[PathBuf],
+    store: &Path,
+    key: Option<&FeederKey>,
+    options: &Options,
+    settings: &Settings,
+    transport: &dyn Transport,
+) -> Result<(Report, Vec<Status>), Error> {
+    let packer = Packer::new(division, key)?;
+    let replay = SingleReplay::new(division.channel(), sources, Scope::Gathered, options)?;
+    let equipment = Equipment::new(options, 1)?;
+    let store =
+        &Store::open_or_create(store)?.channel(division.channel(), equipment.store_bytes())?;
+    let tools = equipment.tools(store);
+
+    let mut report = replay.run(store, |keeper| {
+        let board = &Board::new(store.height(), division.peers());
+        with_checked_blocks(keeper, (tools, packer, &board.bell), |keeper, upcoming| {
+            thread::scope(|threads| {
+                let _over = Over(board);
+                for rank in 0..division.peers() {
+                    let liaison = Liaison {
+                        line: Line { transport, division, rank },
+                        board,
+                        packer,
+                        copy: &replay.copy,
+                        store,
+                        crypto: tools.crypto,
+                        receipt: None,
+                        rereading: None,
+                    };
+                    threads.spawn(|| liaison.run());
+                }
+                let (open, room) = (VecDeque::new(), (WINDOW_TRANSACTIONS, tools.window_bytes));
+                let told = None;
+                Conductor {
+                    keeper,
+                    store,
+                    board,
+                    settings,
+                    upcoming,
+                    open,
+                    used: (0, 0),
+                    room,
+                    told,
+                }
+                .run()
+            })
+        })
+    })?;
+    // Between them, the peers hold every chaincode.
+    report.channels.iter_mut().for_each(|channel| channel.filter = None);
+    let ranks = 0..division.peers();
+    let statuses = ranks.clone().filter_map(|rank| status(transport, rank).ok()).collect();
+    ranks.for_each(|rank| _ = release(transport, rank));
+    Ok((report, statuses))
+}
+
+/// Ends the liaisons, however the conductor ends.
+struct Over<'a>(&'a Board);
+
+impl Drop for Over<'_> {
+    fn drop(&mut self) {
+        self.0.state.lock().is_over = true;
+    }
+}
+
+struct Conductor<'a, 'k> {
+    keeper: &'a mut Keeper<'k>,
+    store: &'a ChannelStore,
+    board: &'a Board,
+    settings: &'a Settings,
+    upcoming: Upcoming,
+    /// The blocks on the board.
+    open: VecDeque<(Arc<Checked>, Arrival)>,
+    /// Their transactions and bytes.
+    used: (usize, usize),
+    room: (usize, usize),
+    /// The start of the last wait that the user was told of.
+    told: Option<Instant>,
+}
+
+impl Conductor<'_, '_> {
+    fn run(mut self) -> Result<(), Error> {
+        while !(self.keeper.has_stopped() || (self.open.is_empty() && self.upcoming.has_ended())) {
+            self.post_blocks();
+            if self.assemble_next()? || self.pass_on_unsound_block()? {
+                if self.store.checkpoint_is_due() {
+                    self.keeper.checkpoint()?;
+                }
+            } else if self.open.is_empty() {
+                self.board.bell.wait(TICK);
+            } else if let Some(obstacle) = self.obstacle() {
+                self.keeper.stop(Some(obstacle));
+            } else if let Some(whom) = self.wait_for(|peer| peer.results.is_empty())? {
+                let height = self.store.height();
+                self.keeper
+                    .stop(Some(format!("stopped before block {height}, waiting for {whom}")));
+                return Ok(());
+            }
+        }
+        self.let_the_peers_finish()
+    }
+
+    fn post_blocks(&mut self) {
+        while self.used.0 < self.room.0
+            && self.used.1 < self.room.1
+            && let Some((block, arrival)) =
+                self.upcoming.next_if(|(next, _)| next.packing.is_some())
+        {
+            let block = Arc::new(block);
+            self.used.0 += block.prepared.transactions().len();
+            self.used.1 += block.prepared.size_bytes();
+            let mut state = self.board.state.lock();
+            if self.open.is_empty() {
+                state.last_news = Instant::now();
+            }
+            state.blocks.push_back(block.clone());
+            self.open.push_back((block, arrival));
+        }
+    }
+
+    /// Commits the oldest open block, if every peer has resolved it.
+    fn assemble_next(&mut self) -> Result<bool, Error> {
+        let state = self.board.state.lock();
+        let results: Option<Vec<_>> =
+            state.peers.iter().map(|p| p.results.front().cloned()).collect();
+        drop(state);
+        let Some(results) = results else { return Ok(false) };
+        let Some((block, arrival)) = self.open.pop_front() else { return Ok(false) };
+        let prepared = &block.prepared;
+        let (verdicts, updates) = merge(prepared, &results)?;
+        let judged =
+            JudgedBlock { prepared, verdicts, updates: &updates, contents: prepared.contents() };
+        if self.keeper.take(judged, arrival)?.is_continue() {
+            self.used.0 -= prepared.transactions().len();
+            self.used.1 -= prepared.size_bytes();
+            // Only now, since a peer that wants an older block has it checked against the store.
+            let mut state = self.board.state.lock();
+            state.height += 1;
+            state.blocks.pop_front();
+            state.peers.iter_mut().for_each(|peer| _ = peer.results.pop_front());
+        }
+        Ok(true)
+    }
+
+    /// No peer is sent a block that cannot be judged. The keeper says what is wrong with it.
+    fn pass_on_unsound_block(&mut self) -> Result<bool, Error> {
+        let is_next = self.open.is_empty();
+        let unsound = self.upcoming.next_if(|(next, _)| is_next && next.packing.is_none());
+        let Some((block, arrival)) = unsound else { return Ok(false) };
+        _ = self.keeper.take(JudgedBlock::unjudged(&block.prepared), arrival)?;
+        Ok(true)
+    }
+
+    fn obstacle(&self) -> Option<String> {
+        let state = self.board.state.lock();
+        let mut behind = state.peers.iter().enumerate().filter(|(_, peer)| peer.results.is_empty());
+        behind.find_map(|(rank, peer)| {
+            Some(format!("peer {rank} has ended: {}", peer.obstacle.as_ref()?))
+        })
+    }
+
+    /// Waits a moment for the peers that are `behind`. Names them once patience has run out.
+    fn wait_for(&mut self, is_behind: impl Fn(&Standing) -> bool) -> Result<Option<String>, Error> {
+        self.board.bell.wait(TICK);
+        let mut state = self.board.state.lock();
+        state.failure.take().map_or(Ok(()), Err)?;
+        let (since, held_up) = (state.last_news, state.last_news.elapsed());
+        if held_up < NOTICE_AFTER.min(self.settings.patience) {
+            return Ok(None);
+        }
+        // A peer that is silent is the likely reason why the others are behind.
+        let is_any_silent = state.peers.iter().any(|peer| peer.silence.is_some());
+        let awaited =
+            state.peers.iter().enumerate().filter_map(|(rank, peer)| match &peer.silence {
+                Some(cause) => Some(format!("peer {rank} ({cause})")),
+                None => (!is_any_silent && is_behind(peer)).then(|| format!("peer {rank}")),
+            });
+        let whom = awaited.collect::<Vec<_>>().join(" and ");
+        drop(state);
+        if whom.is_empty() {
+            return Ok(None);
+        }
+        if held_up < self.settings.patience && self.told.replace(since) != Some(since) {
+            (self.settings.notice)(&format!("waiting for {whom}"));
+        }
+        Ok(Some(whom).filter(|_| held_up >= self.settings.patience))
+    }
+
+    /// A peer may still lose what it has not saved, so all must have saved before any is released.
+    fn let_the_peers_finish(mut self) -> Result<(), Error> {
+        let mut state = self.board.state.lock();
+        (state.end, state.last_news) = (Some(state.height), Instant::now());
+        drop(state);
+        if self.store.tip().is_some() {
+            self.keeper.checkpoint()?;
+        }
+        while !self.board.state.lock().peers.iter().all(|peer| peer.is_finished) {
+            if let Some(whom) = self.wait_for(|peer| !peer.is_finished)? {
+                self.keeper.warn(format!("{whom} did not confirm that all is saved"));
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Every transaction needs a verdict from some peer, and the same code from all that have one.
+fn merge(
+    block: &PreparedBlock,
+    results: &[Arc<BlockResult>],
+) -> Result<(Vec<Verdict>, Vec<Update>), ClusterError> {
+    let number = block.number();
+    let mut verdicts = vec![Verdict::NOT_VALIDATED; block.transactions().len()];
+    let disagreement = |tx| ClusterError::Disagreement { block: number, tx };
+    for (peer, result) in results.iter().enumerate() {
+        if result.hash != block.hash {
+            return Err(ClusterError::OtherBlock { peer, block: number });
+        }
+        for (tx, code, evidence) in &result.verdicts {
+            let known = verdicts.get_mut(*tx).ok_or(disagreement(*tx))?;
+            if known.code == Code::NOT_VALIDATED {
+                *known = Verdict::restore(Code(*code), evidence).ok_or(disagreement(*tx))?;
+            } else if known.code != Code(*code) {
+                return Err(disagreement(*tx));
+            }
+        }
+    }
+    match verdicts.iter().position(|verdict| verdict.code == Code::NOT_VALIDATED) {
+        Some(tx) => Err(disagreement(tx)),
+        None => Ok((verdicts, results.iter().flat_map(|r| r.updates.iter().cloned()).collect())),
+    }
+}

@@ -1,0 +1,119 @@
+//! Sparse blocks: the envelopes that one peer needs, and a signed summary of all.
+//!
+//! Fabric's data hash is one flat hash, so it proves nothing about a part of a block. A feeder that
+//! has checked the whole signs a Merkle root instead. Every leaf is sent, since a proof for some
+//! leaves could not show that none was withheld.
+
+use ring::signature::{ED25519, Ed25519KeyPair, UnparsedPublicKey};
+
+use super::seat::{Duty, Role, Summary};
+use crate::ledger::proto::wire::{Reader, put_length_prefixed};
+use crate::ledger::{BlockParts, Slot, Transaction};
+
+pub(crate) type FeederPublicKey = [u8; 32];
+type Digest = [u8; 32];
+
+/// Opens the slot, and what is signed.
+const FORMAT: &[u8] = b"fabreplay sparse block, format 1\n";
+const SIGNATURE_BYTES: usize = 64;
+
+/// What a sparse block says about all of its transactions.
+pub(crate) struct Manifest<'a> {
+    pub summaries: Vec<Summary<'a>>,
+    envelope_digests: Vec<Digest>,
+    leaves: Vec<&'a [u8]>,
+    signature: &'a [u8],
+}
+
+impl<'a> Manifest<'a> {
+    /// The slot for a block that has been checked.
+    pub fn sign(block: &BlockParts, summaries: &[Summary], key: &Ed25519KeyPair) -> Vec<u8> {
+        let leaves = summaries.iter().zip(&block.envelopes).map(|(summary, envelope)| {
+            let leaf = (Digest::from(blake3::hash(envelope)), summary);
+            postcard::to_stdvec(&leaf).expect("a summary is plain data")
+        });
+        let leaves: Vec<_> = leaves.collect();
+        let mut slot = [FORMAT, key.sign(&signed_bytes(block, &leaves)).as_ref()].concat();
+        leaves.iter().for_each(|leaf| put_length_prefixed(&mut slot, leaf));
+        slot
+    }
+
+    /// The record of a sparse block, with that slot and the envelopes that `keeps` chooses.
+    pub fn thin(block: &BlockParts, slot: &[u8], keeps: impl Fn(usize) -> bool) -> Vec<u8> {
+        let envelopes = block.envelopes.iter().enumerate();
+        let envelopes = envelopes.map(|(index, all)| if keeps(index) { *all } else { &[] });
+        let mut slots = block.slots.clone();
+        slots.resize(Slot::Manifest as usize, &[]);
+        slots.push(slot);
+        let header = block.header.clone();
+        BlockParts { header, envelopes: envelopes.collect(), slots }.to_record_body()
+    }
+
+    pub fn is_in(block: &BlockParts) -> bool {
+        block.slot(Slot::Manifest).starts_with(FORMAT)
+    }
+
+    /// Gives `None` unless the block has one that decodes, with a summary for each entry.
+    pub fn read(block: &BlockParts<'a>) -> Option<Self> {
+        let slot = block.slot(Slot::Manifest).strip_prefix(FORMAT)?;
+        let (signature, rest) = slot.split_at_checked(SIGNATURE_BYTES)?;
+        let mut reader = Reader(rest);
+        let leaves = block.envelopes.iter().map(|_| reader.length_prefixed().ok());
+        let leaves: Vec<_> = leaves.collect::<Option<_>>()?;
+        let decoded =
+            leaves.iter().map(|leaf| postcard::from_bytes::<(Digest, Summary)>(leaf).ok());
+        let (envelope_digests, summaries) = decoded.collect::<Option<(Vec<_>, Vec<_>)>>()?;
+        reader.0.is_empty().then_some(Self { summaries, envelope_digests, leaves, signature })
+    }
+
+    /// Says what is wrong with the block for a peer with these roles, and in which transaction.
+    pub fn check(
+        &self,
+        block: &BlockParts,
+        feeder: &FeederPublicKey,
+        roles: &[Role],
+    ) -> Result<(), (Option<usize>, &'static str)> {
+        UnparsedPublicKey::new(&ED25519, feeder)
+            .verify(&signed_bytes(block, &self.leaves), self.signature)
+            .map_err(|_| (None, "the plan's feeder did not sign its summaries"))?;
+        for (index, (envelope, role)) in block.envelopes.iter().zip(roles).enumerate() {
+            if envelope.is_empty() && role.duty == Duty::Judge {
+                return Err((Some(index), "the transaction is this peer's, and was withheld"));
+            }
+            if !envelope.is_empty() && blake3::hash(envelope) != self.envelope_digests[index] {
+                return Err((Some(index), "the transaction is not the one that the feeder saw"));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Summary<'a> {
+    /// Stands in for the transaction where its envelope is left out: it has an id, and no more.
+    pub fn stand_in(&self) -> Transaction<'a> {
+        let mut tx = Transaction { id: self.id.map(Into::into), ..Transaction::default() };
+        tx.header.tx_id = self.id.filter(|_| !self.id_is_derived).unwrap_or_default();
+        tx
+    }
+}
+
+fn signed_bytes(block: &BlockParts, leaves: &[impl AsRef<[u8]>]) -> Vec<u8> {
+    let count = (leaves.len() as u64).to_be_bytes();
+    [FORMAT, &block.hash(), &count, &merkle_root(0, leaves)].concat()
+}
+
+/// The tree of RFC 9162 over BLAKE3. A leaf also covers its index.
+fn merkle_root(first_index: u64, leaves: &[impl AsRef<[u8]>]) -> Digest {
+    let mut hasher = blake3::Hasher::new();
+    match leaves {
+        [] => &mut hasher,
+        [leaf] => hasher.update(&[0]).update(&first_index.to_be_bytes()).update(leaf.as_ref()),
+        _ => {
+            let (left, right) = leaves.split_at(leaves.len().next_power_of_two() / 2);
+            let right = merkle_root(first_index + left.len() as u64, right);
+            hasher.update(&[1]).update(&merkle_root(first_index, left)).update(&right)
+        }
+    }
+    .finalize()
+    .into()
+}
