@@ -117,7 +117,7 @@ impl Hearing {
         let blocked = self.blocked_keys.into_iter().filter(|(since, _)| *since < rank);
         Decision {
             updates: if rank.0 == Stage::Passed { self.updates } else { Vec::new() },
-            holds_id: self.holds_id && rank.0 > Stage::Listed && rank.0 != Stage::HeldId,
+            holds_id: self.holds_id && rank.0 > Stage::Listed,
             blocked_keys: blocked.map(|(_, key)| key).collect(),
             verdict,
         }

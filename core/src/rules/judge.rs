@@ -87,7 +87,7 @@ impl<'a> Judge<'a> {
         let mut hearing = self.open_hearing(index);
         _ = match self.roles.get(index).map_or(Duty::Judge, |role| role.duty) {
             Duty::Judge => self.check(index, view, &mut hearing),
-            Duty::Twin => self.check_id_in_block(index, view, &mut hearing),
+            Duty::Twin => self.check_id(index, view, &mut hearing),
             Duty::None => unreachable!("a peer is given no transaction in which it has no part"),
         };
         hearing
@@ -166,13 +166,25 @@ impl<'a> Judge<'a> {
         }
     }
 
+    /// All that can be checked without the envelope.
+    fn check_id(
+        &self,
+        index: usize,
+        view: &impl View,
+        hearing: &mut Hearing,
+    ) -> Result<(), Failed> {
+        let first = self.transactions[index].id.as_deref().and_then(|id| view.first_use(id));
+        hearing.require((Stage::UsedId, 0), unused(first))?;
+        self.check_id_in_block(index, view, hearing)
+    }
+
     fn check_id_in_block(
         &self,
         index: usize,
         view: &impl View,
         hearing: &mut Hearing,
     ) -> Result<(), Failed> {
-        let holder = view.id_holder(self.transactions[index].header.tx_id);
+        let holder = self.transactions[index].id.as_deref().and_then(|id| view.id_holder(id));
         hearing.holds_id = holder.is_none();
         let capabilities = self.config.capabilities();
         if !capabilities.v1_1 && !capabilities.v2_0 {

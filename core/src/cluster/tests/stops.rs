@@ -21,6 +21,7 @@ fn peers_stop_for_one_that_is_gone_and_go_on_when_it_comes() {
         Store::open_or_create(&site.path("peer-0")).unwrap().channel("mixed", 1 << 24).unwrap();
     let saved = store.deferred(Saved::decode).unwrap().unwrap();
     assert_eq!(saved.blocks[0].number(), store.height());
+    assert_eq!(saved.deferred[0].block, store.height());
     drop(store);
 
     site.settings.patience = patience;

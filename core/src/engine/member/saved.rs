@@ -13,14 +13,16 @@ use crate::rules::Vote;
 pub(crate) struct Saved {
     /// To be taken again, before any new block.
     pub blocks: Vec<Block>,
+    /// The transactions in them that have no verdict yet.
+    pub deferred: Vec<Version>,
     votes: Vec<(Version, usize, Vote)>,
 }
 
 impl Saved {
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let mut reader = Reader(bytes);
-        let votes = postcard::from_bytes(reader.length_prefixed().ok()?).ok()?;
-        Some(Self { blocks: Block::read_records(reader.0)?, votes })
+        let (deferred, votes) = postcard::from_bytes(reader.length_prefixed().ok()?).ok()?;
+        Some(Self { blocks: Block::read_records(reader.0)?, deferred, votes })
     }
 }
 
@@ -29,10 +31,11 @@ impl Member<'_> {
     pub fn save(&self) -> Option<Vec<u8>> {
         self.blocks.front()?;
         let votes: Vec<_> = self.machine.counted_votes().collect();
+        let deferred: Vec<_> = self.undecided().map(|(position, _)| position).collect();
         let mut bytes = Vec::new();
         put_length_prefixed(
             &mut bytes,
-            &postcard::to_stdvec(&votes).expect("votes are plain data"),
+            &postcard::to_stdvec(&(deferred, votes)).expect("votes are plain data"),
         );
         for block in &self.blocks {
             put_length_prefixed(&mut bytes, &block.prepared.parts().to_record_body());
@@ -41,7 +44,7 @@ impl Member<'_> {
     }
 
     /// Holds the saved votes ready, and gives the blocks that they belong to.
-    pub fn restore(&mut self, Saved { blocks, votes }: Saved) -> Vec<Block> {
+    pub fn restore(&mut self, Saved { blocks, votes, .. }: Saved) -> Vec<Block> {
         let hashes: Vec<Hash> = blocks.iter().map(|block| block.parts().hash()).collect();
         for (position, voter, vote) in votes {
             let index = position.block.checked_sub(self.height);
