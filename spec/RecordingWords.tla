@@ -18,6 +18,9 @@ T(position, block, id, isConfig, envelope, structure, writeSet, parts) ==
         !.id = id, !.isConfig = isConfig,
         !.envelope = envelope, !.structure = structure, !.writeSet = writeSet]
 
+\* Gives each part its namespace, which only sparse peers care about.
+Named(tx, names) == [tx EXCEPT !.parts = [i \in DOMAIN names |-> [tx.parts[i] EXCEPT !.namespace = names[i]]] \o <<>>]
+
 \* Long scans come as stretches of keys with one version: <<first, last, version>>.
 \* Each stretch is a product, because TLC unites listed sets in quadratic time.
 Listed(set)        == {member : member \in set}

@@ -13,6 +13,8 @@ pub(super) const VERSION: u8 = 1;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Letter {
     pub from: usize,
+    /// The logical clock of the sender's trace.
+    pub clock: u64,
     pub ballots: Vec<Ballot>,
     /// Asks for the receiver's votes again, from this block on.
     pub asks_from: Option<u64>,

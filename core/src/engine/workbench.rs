@@ -13,7 +13,7 @@ use super::dirty::DirtyState;
 use super::footprint::{footprints, repeated_ids};
 use super::intake::Received;
 use super::prepare::{PreparedBlock, prepare};
-use super::trace::{self, Event, Look, Moment, Witness};
+use super::trace::{self, Event, Look, MemberTrace, Moment, Witness};
 use super::{Commit, JudgedBlock, Tools};
 use crate::ledger::{Entry, KeyRange, KeyRef, Update, Version};
 use crate::protocol::{Batch, Footprints};
@@ -118,9 +118,15 @@ impl<'a> Workbench<'a> {
         (block, judge): (&OpenBlock, &mut Judge),
         position: Version,
         store: &dyn Committed,
+        trace: Option<&mut MemberTrace>,
     ) -> Hearing {
-        let (dirty, witness) = (&self.dirty, Witness::new(None, position));
-        judge.hear(&DirtyView { position, block, dirty, store, witness })
+        let view = |witness| DirtyView { position, block, dirty: &self.dirty, store, witness };
+        let unseen = view(Witness::new(None, position));
+        let Some(trace) = trace else { return judge.hear(&unseen) };
+        let seen = view(Witness::of_endorsements(position));
+        let (hearing, endorsements) = (judge.hear(&seen), seen.witness.into_endorsements());
+        trace.voted(position, trace::vote(&block.prepared, &unseen, &hearing, endorsements));
+        hearing
     }
 
     pub(super) fn publish(&self, block: &OpenBlock, position: Version, decision: Decision) {

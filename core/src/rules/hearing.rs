@@ -106,6 +106,11 @@ impl Hearing {
         self.blocked_keys.extend(with_metadata.map(|(key, _)| (rank, key.to_key())));
     }
 
+    /// What the verdict would be if no other voter objected.
+    pub fn own_verdict(&self) -> Verdict {
+        weigh(self.vote.0.clone(), self.recorded).1
+    }
+
     /// The decision, given the votes of all the other voters.
     pub fn close<'v>(self, others: impl IntoIterator<Item = &'v Vote>) -> Decision {
         let mut objections = self.vote.0;

@@ -204,7 +204,7 @@ pub(super) struct Position(pub u64, pub u64);
 pub(super) struct Key(pub String, pub Option<String>, pub String);
 
 /// The name of a validation code. It goes into a module, so it must be no more than a name.
-#[derive(Deserialize)]
+#[derive(Deserialize, Clone)]
 #[serde(try_from = "String")]
 pub(super) struct Code(pub String);
 

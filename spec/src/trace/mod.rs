@@ -1,17 +1,21 @@
-//! Has TLC check recorded runs against `Pipeline.tla`.
+//! Has TLC check recorded runs against `Pipeline.tla` and `Deferred.tla`.
 
 mod baseline;
+mod cluster;
 mod event;
 mod numbering;
 mod recording;
 mod refusal;
 mod run;
+mod walk;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
 
 use self::event::{Event, FORMAT, Line};
 use self::run::{Run, WINDOW_TRANSACTIONS};
@@ -69,9 +73,15 @@ impl TraceReport {
 
 impl Tlc {
     /// Checks each run in the traces. A run that stops early and is resumed from its checkpoint
-    /// by the next file is checked as one run with a crash.
+    /// by the next file is checked as one run with a crash. The traces of a cluster's peers are
+    /// checked together, as one run.
     pub fn check_traces(&self, files: &[impl AsRef<Path>]) -> Result<Vec<TraceReport>, Error> {
-        check_in_windows(self, files, WINDOW_TRANSACTIONS)
+        let files = files.iter().map(AsRef::as_ref);
+        let (of_peers, of_pipelines): (Vec<_>, Vec<_>) =
+            files.partition(|f| cluster::is_of_a_peer(f));
+        let mut reports = check_in_windows(self, &of_pipelines, WINDOW_TRANSACTIONS)?;
+        reports.extend(cluster::check(self, &of_peers)?);
+        Ok(reports)
     }
 }
 
@@ -129,9 +139,9 @@ pub(crate) fn check_in_windows(
     Ok(reports)
 }
 
-fn read_lines(
+fn read_lines<L: DeserializeOwned>(
     file: &Path,
-    mut take: impl FnMut(u64, Line) -> Result<(), Error>,
+    mut take: impl FnMut(u64, L) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let no_trace = |reason| Error::NoTrace { file: file.to_owned(), reason };
     let mut reader = BufReader::new(File::open(file).map_err(no_trace)?);

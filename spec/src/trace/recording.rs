@@ -31,7 +31,21 @@ pub(super) struct Recording<'a> {
 impl<'a> Recording<'a> {
     /// `durable` is the height of the last checkpoint, which may lie before the window.
     pub fn new(baseline: &'a Baseline, events: &'a [Numbered], window: u32, durable: u64) -> Self {
-        let events = || events.iter().map(|numbered| &numbered.event);
+        let events = events.iter().map(|numbered| &numbered.event);
+        let (mut recording, ledger) = Self::of_ledger(baseline, events.clone());
+        let mut steps: Vec<_> = events.map(|event| recording.step(event, durable)).collect();
+        steps.push(r#"[action |-> "Compare"]"#.to_owned());
+        recording.module = recording.write(window, &ledger, &steps);
+        recording
+    }
+
+    /// Numbers all that the events name, and gives the transactions of their blocks. The module
+    /// is left to be written.
+    pub fn of_ledger(
+        baseline: &'a Baseline,
+        events: impl Iterator<Item = &'a Event> + Clone,
+    ) -> (Self, Vec<String>) {
+        let events = || events.clone();
         let offsets = events().filter_map(|event| event.block()?.checked_sub(baseline.height));
         let mut recording = Recording {
             module: String::new(),
@@ -42,10 +56,7 @@ impl<'a> Recording<'a> {
             configs: BTreeMap::new(),
         };
         let ledger = recording.ledger(events());
-        let mut steps: Vec<_> = events().map(|event| recording.step(event, durable)).collect();
-        steps.push(r#"[action |-> "Compare"]"#.to_owned());
-        recording.module = recording.write(window, &ledger, &steps);
-        recording
+        (recording, ledger)
     }
 
     /// The number of the block that the model calls `block`. `None` is the one before block 0.
@@ -186,9 +197,7 @@ impl<'a> Recording<'a> {
                 format!("tx |-> {}, looks |-> {looks}", self.position(*tx)?)
             }
             Event::Decide(Decide { tx, code, updates, blocked, holds_id, .. }) => {
-                let updates = set(updates.iter().map(|(key, entry)| {
-                    format!("<<{}, {}>>", self.numbering.keys.of(key), self.entry(Some(entry)))
-                }));
+                let updates = self.updates(updates);
                 let (tx, code, holds_id) = (self.position(*tx)?, &code.0, truth(*holds_id));
                 let blocked = self.keys(blocked);
                 format!("tx |-> {tx}, result |-> R({code:?}, {updates}, {blocked}, {holds_id})")
@@ -280,7 +289,13 @@ impl<'a> Recording<'a> {
         block.saturating_sub(self.baseline.height).min(self.blocks + 2) as i64 + 1
     }
 
-    fn position(&self, tx: Position) -> Option<usize> {
+    pub fn updates(&mut self, updates: &'a [(Key, Entry)]) -> String {
+        set(updates.iter().map(|(key, entry)| {
+            format!("<<{}, {}>>", self.numbering.keys.of(key), self.entry(Some(entry)))
+        }))
+    }
+
+    pub fn position(&self, tx: Position) -> Option<usize> {
         self.numbering.versions.known(tx).filter(|&position| position <= self.transactions)
     }
 
@@ -323,7 +338,7 @@ impl<'a> Recording<'a> {
     }
 }
 
-fn set(members: impl IntoIterator<Item = String>) -> String {
+pub(super) fn set(members: impl IntoIterator<Item = String>) -> String {
     format!("{{{}}}", members.into_iter().collect::<Vec<_>>().join(", "))
 }
 

@@ -9,9 +9,8 @@ use std::path::Path;
 use super::baseline::Baseline;
 use super::event::{Decide, Event, Look, Position, Prepare, Start};
 use super::recording::Recording;
+use super::walk::Walk;
 use super::{Conformance, TraceReport, refusal};
-use crate::checker::Effort;
-use crate::files::Scratch;
 use crate::{Error, Tlc};
 
 /// A step costs TLC time in proportion to the window, and a window costs a start of Java.
@@ -181,22 +180,12 @@ impl<'a> Run<'a> {
         }
         let recording =
             Recording::new(&self.baseline, &self.events, self.window_blocks, self.durable);
-        let scratch = Scratch::new()?;
-        scratch.write("Recording.tla", &recording.module)?;
-        let (module, config) = ("PipelineTrace", "PipelineTrace.cfg");
-        let output = self.tlc.run(&scratch, module, config, Effort::Brief, &[])?;
-        let no_answer = |output| {
-            let subject = format!("the trace {}", self.report.file.display());
-            Error::NoAnswer { checker: "TLC", subject, output }
-        };
-        if output.counterexample(&[]).map_err(no_answer)?.is_some() {
-            return Err(no_answer(output.complaint()));
-        }
-        // A state before each event, and two more around the comparison with Serial.
-        if output.distinct_states() != Some(self.events.len() as u64 + 2) {
-            let refused = output.printed("refused").next();
-            let rejection = refused.and_then(|v| refusal::explain(&v, &self.events, &recording));
-            self.report.conformance = rejection.ok_or_else(|| no_answer(output.complaint()))?;
+        let walk = Walk { model: "PipelineTrace", recording: ("Recording", &recording.module) };
+        let explain = |allowed: &_| refusal::explain(allowed, &self.events, &recording);
+        if let Some(rejection) =
+            walk.follow(self.tlc, self.events.len(), &self.report.file, explain)?
+        {
+            self.report.conformance = rejection;
         }
         self.report.windows += 1;
         Ok(())

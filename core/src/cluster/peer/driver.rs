@@ -11,13 +11,13 @@ use std::time::{Duration, Instant};
 
 use super::Peer;
 use crate::Error;
-use crate::audit::{Arrival, Ending, Keeper};
+use crate::audit::{Arrival, Ending, Keeper, unwritable};
 use crate::cluster::lookahead::{Lookahead, lookahead};
 use crate::cluster::messages::{BlockResult, Status, Wait, encode};
 use crate::cluster::{ClusterError, NOTICE_AFTER, Refusal};
 use crate::engine::{
-    Ballot, Candidate, JudgedBlock, Member, OtherBlock, PREPARE_TRANSACTIONS, Saved, StoreReader,
-    Workbench, next_batch,
+    Ballot, Candidate, JudgedBlock, Member, MemberTrace, OtherBlock, PREPARE_TRANSACTIONS, Saved,
+    StoreReader, Workbench, next_batch,
 };
 use crate::protocol::Window;
 use crate::rules::Peers;
@@ -39,6 +39,12 @@ pub(super) fn run(peer: &Peer, keeper: &mut Keeper) -> Result<Ending, Error> {
     let (height, is_blocking) = (peer.store.height(), peer.settings.is_blocking);
     let mut member = Member::new(bench.clone(), &peer.seat, height, window, is_blocking);
 
+    if let Some(path) = &peer.replay.options.trace {
+        let open_blocks = peer.store.deferred(|bytes| Some(bytes.to_vec()))?;
+        let who = (peer.division.channel(), &peer.seat);
+        let trace = MemberTrace::join(path, who, height, open_blocks.as_deref());
+        member.trace = Some(trace.map_err(unwritable(path))?);
+    }
     let saved = member.restore(peer.store.deferred(Saved::decode)?.unwrap_or_default());
     let last_saved = saved.last().map(|block| (block.number(), block.parts().hash()));
     let mut source = (!peer.is_fed).then(|| keeper.open_feed(last_saved)).transpose()?;
@@ -82,6 +88,7 @@ pub(super) fn run(peer: &Peer, keeper: &mut Keeper) -> Result<Ending, Error> {
             upcoming,
             arrivals: VecDeque::new(),
             finished: Peers::one(peer.seat.rank),
+            last_clock: 0,
             last_progress: Instant::now(),
             last_letters: Instant::now(),
             has_saved_since_progress: false,
@@ -113,6 +120,8 @@ struct Driver<'a, 'k> {
     arrivals: VecDeque<Arrival>,
     /// The peers that need no more votes.
     finished: Peers,
+    /// Of the trace, once that has ended.
+    last_clock: u64,
     last_progress: Instant,
     last_letters: Instant,
     has_saved_since_progress: bool,
@@ -135,9 +144,21 @@ impl Driver<'_, '_> {
             }
         };
         self.save()?;
+        let height = self.member.resolved_height();
+        self.member.trace.iter_mut().for_each(|trace| trace.ended(height));
+        self.flush_trace()?;
+        // What still arrives changes nothing, and so is no part of the run.
+        self.last_clock = self.member.trace.take().map_or(0, |trace| trace.clock());
         self.publish_status(true);
         self.peer.results.end(why);
         self.serve_the_others()
+    }
+
+    /// Gives the clock for letters that tell of what was recorded.
+    fn flush_trace(&mut self) -> Result<u64, Error> {
+        let traced = self.member.trace.as_mut().zip(self.peer.replay.options.trace.as_ref());
+        let Some((trace, path)) = traced else { return Ok(self.last_clock) };
+        trace.flush().map(|()| trace.clock()).map_err(unwritable(path))
     }
 
     fn note_progress(&mut self) {
@@ -147,6 +168,7 @@ impl Driver<'_, '_> {
 
     fn read_letters(&mut self) -> Result<(), Error> {
         for letter in self.peer.post.collect() {
+            self.member.trace.iter_mut().for_each(|trace| trace.observe(letter.clock));
             for ballot in letter.ballots {
                 self.member.receive(letter.from, ballot)?;
             }
@@ -154,8 +176,8 @@ impl Driver<'_, '_> {
                 self.finished = self.finished | Peers::one(letter.from);
             } else if let Some(first) = letter.asks_from {
                 self.finished = self.finished.without(letter.from);
-                let ballots = self.ballots_from(first)?;
-                self.peer.post.write(letter.from, |answer| answer.ballots = ballots);
+                let votes = (self.flush_trace()?, self.ballots_from(first)?);
+                self.peer.post.write(letter.from, |answer| (answer.clock, answer.ballots) = votes);
                 if self.peer.status.lock().is_finished {
                     self.note_progress();
                 }
@@ -193,8 +215,12 @@ impl Driver<'_, '_> {
         let state = StoreReader::new(&self.peer.store);
         self.member.work(&state);
         state.finish()?;
+        let clock = self.flush_trace()?;
         for (rank, ballots) in self.member.ballots_to_send() {
-            self.peer.post.write(rank, |letter| letter.ballots.extend(ballots));
+            self.peer.post.write(rank, |letter| {
+                letter.clock = clock;
+                letter.ballots.extend(ballots);
+            });
         }
         self.commit_resolved()?;
         if self.peer.store.checkpoint_is_due() {
@@ -335,11 +361,16 @@ impl Driver<'_, '_> {
         if self.peer.store.tip().is_none() {
             return Ok(());
         }
-        if self.arrivals.len() == self.member.open_blocks()
-            && let Some(work) = self.member.save()
-        {
+        if self.arrivals.len() != self.member.open_blocks() {
+            let block = self.member.resolved_height();
+            self.member
+                .trace
+                .iter_mut()
+                .for_each(|trace| trace.unmodelled(block, "it was refused"));
+        } else if let Some(work) = self.member.save() {
             self.peer.store.defer(self.member.received_height() - 1, &work)?;
         }
+        self.flush_trace()?;
         Ok(self.keeper.checkpoint()?)
     }
 

@@ -4,6 +4,7 @@ mod ledgers;
 mod reads;
 mod sparse_blocks;
 mod stops;
+mod traces;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
@@ -48,6 +49,7 @@ struct Site {
     switchboard: Arc<Switchboard>,
     options: Options,
     settings: Settings,
+    is_traced: bool,
 }
 
 impl Site {
@@ -60,6 +62,7 @@ impl Site {
             folder: TempDir::new().unwrap(),
             division: division.fed_by(key.public()),
             key,
+            is_traced: false,
             switchboard: Arc::default(),
             options: Options { threads: 1.try_into().ok(), ..Options::default() },
             settings: Settings { patience: Duration::from_secs(120), ..Settings::default() },
@@ -91,7 +94,8 @@ impl Site {
         let (store, division) = (self.path(&format!("peer-{rank}")), self.division.clone());
         let (options, settings) =
             (self.options.clone(), Settings { stays, ..self.settings.clone() });
-        let transport = self.switchboard.clone();
+        let trace = self.is_traced.then(|| self.path(&format!("trace-{rank}")));
+        let (options, transport) = (Options { trace, ..options }, self.switchboard.clone());
         let peer =
             Arc::new(Peer::open(division, rank, &store, &sources, options, settings, transport)?);
         let mut peers = self.switchboard.0.write();

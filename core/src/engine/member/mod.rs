@@ -16,7 +16,7 @@ pub(crate) use saved::Saved;
 
 use super::committed::Committed;
 use super::workbench::{OpenBlock, Workbench};
-use super::{Commit, PreparedBlock, Received};
+use super::{Commit, MemberTrace, PreparedBlock, Received};
 use crate::ledger::{Hash, Version};
 use crate::protocol::{Agenda, Deferred, Footprints, Window};
 use crate::rules::{Doubt, Duty, Hearing, Peers, Seat, Vote};
@@ -83,6 +83,8 @@ pub(crate) struct Member<'a> {
     pub judged: u64,
     /// Those of them that could not be decided as soon as their block was taken.
     pub deferred: u64,
+    /// Its caller flushes it before ballots leave, and before each checkpoint.
+    pub trace: Option<MemberTrace>,
 }
 
 impl<'a> Member<'a> {
@@ -108,6 +110,7 @@ impl<'a> Member<'a> {
             unworked: height,
             judged: 0,
             deferred: 0,
+            trace: None,
         }
     }
 
@@ -137,6 +140,7 @@ impl<'a> Member<'a> {
         self.judged += voters.iter().flatten().count() as u64;
         let (bytes, is_config) = (block.size_bytes(), block.has_config());
         self.machine.take_block(Agenda { number, bytes, is_config, voters, footprints });
+        self.trace.iter_mut().for_each(|trace| trace.taken(block));
         self.cast.push_back(Ballot { block: number, hash: block.hash, votes: Vec::new() });
         self.blocks.push_back(open);
 
@@ -163,7 +167,11 @@ impl<'a> Member<'a> {
         let Some(index) = position.block.checked_sub(self.height) else { return Ok(()) };
         match usize::try_from(index).ok().and_then(|index| self.cast.get(index)) {
             Some(own) if own.hash != hash => return Err(OtherBlock { voter, block: own.block }),
-            Some(_) => _ = self.machine.receive(position, voter, vote),
+            Some(_) => {
+                if self.machine.receive(position, voter, vote) {
+                    self.trace.iter_mut().for_each(|trace| trace.received(position, voter));
+                }
+            }
             None => {
                 self.early.insert((position, voter), (hash, vote));
                 if self.early.len() > MAX_EARLY_VOTES {
@@ -189,6 +197,7 @@ impl<'a> Member<'a> {
                     continue;
                 }
                 let block = &self.blocks[(position.block - self.height) as usize];
+                self.trace.iter_mut().for_each(|trace| trace.decided(position, &decision));
                 self.bench.publish(block, position, decision);
                 self.machine.decide(position);
                 continue;
@@ -199,7 +208,7 @@ impl<'a> Member<'a> {
             let judge = judges.entry(index).or_insert_with(|| {
                 self.bench.judge_of(block).expect("only judged blocks are taken")
             });
-            let hearing = self.bench.hear((block, judge), position, store);
+            let hearing = self.bench.hear((block, judge), position, store, self.trace.as_mut());
             let role = block.prepared.roles[position.tx as usize];
             let audience = role.deciders.without(self.rank);
             if role.voters.contains(self.rank) && !audience.is_empty() {

@@ -27,8 +27,14 @@ impl Saved {
 }
 
 impl Member<'_> {
-    /// The bytes of a [`Saved`], if any block is open.
-    pub fn save(&self) -> Option<Vec<u8>> {
+    /// The bytes of a [`Saved`] for the next checkpoint, if any block is open.
+    pub fn save(&mut self) -> Option<Vec<u8>> {
+        let (heights, bytes) = ((self.height, self.received_height()), self.open_work());
+        self.trace.iter_mut().for_each(|trace| trace.saving(heights, bytes.as_deref()));
+        bytes
+    }
+
+    fn open_work(&self) -> Option<Vec<u8>> {
         self.blocks.front()?;
         let votes: Vec<_> = self.machine.counted_votes().collect();
         let deferred: Vec<_> = self.undecided().map(|(position, _)| position).collect();

@@ -116,7 +116,7 @@ impl<'a> Cluster<'a> {
     }
 
     pub fn save(&mut self, rank: usize) {
-        let node = &self.nodes[rank];
+        let node = &mut self.nodes[rank];
         self.disks[rank] = Disk { deferred: node.member.save(), ..node.live.clone() };
     }
 

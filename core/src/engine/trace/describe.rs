@@ -3,18 +3,46 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Endorsements;
 use super::event::{
-    self, Change, Event, KeyName, Part, Position, Range, Read, Span, Write, digest,
+    self, Change, Event, KeyName, Part, Position, Prepare, Range, Read, Span, Write, digest,
 };
+use super::{Endorsements, ToldVote};
 use crate::engine::PreparedBlock;
 use crate::ledger::proto::RangeResults;
 use crate::ledger::{
     self, Code, Entry, KeyRange, KeyRef, NamespaceSet, RangeRead, StateDb, Transaction, Version,
 };
-use crate::rules::{self, Caveat, Credentials, Decision, Reason, View, definition_keys, phantom};
+use crate::rules::{
+    self, Credentials, Decision, Hearing, LIFECYCLE, Reason, Summary, View, definition_keys,
+    phantom,
+};
+
+pub(super) const LEGACY_RULES: &str = "the model has the rules of capability V2_0 only";
+pub(super) const OPEN_VERDICT: &str = "a verdict is left open";
 
 pub(in crate::engine) fn prepared(block: &PreparedBlock) -> Event<'static> {
+    Event::Prepare(content(block))
+}
+
+/// A malformed transaction gets an empty part for each namespace that gives it a voter.
+pub(super) fn with_voters(block: &PreparedBlock) -> Prepare {
+    let mut content = content(block);
+    for (told, tx) in content.txs.iter_mut().zip(block.transactions()) {
+        if told.parts.is_empty() {
+            let summary = Summary::of(tx);
+            let names =
+                summary.chaincodes.into_iter().chain(summary.is_for_all.then_some(LIFECYCLE));
+            told.parts.extend(names.map(|name| Part {
+                namespace: name.into(),
+                needs_endorsement: name == LIFECYCLE,
+                ..Part::default()
+            }));
+        }
+    }
+    content
+}
+
+fn content(block: &PreparedBlock) -> Prepare {
     let pairs = block.judged_transactions().iter().zip(&block.credentials);
     let txs: Vec<_> =
         pairs.map(|(tx, credentials)| transaction(tx, credentials, block.state_db)).collect();
@@ -26,13 +54,7 @@ pub(in crate::engine) fn prepared(block: &PreparedBlock) -> Event<'static> {
     }
     // A genesis block has no configuration before it.
     let config = block.config.as_ref().filter(|_| block.number() > 0).map(|c| c.sequence());
-    Event::Prepare {
-        block: block.number(),
-        config,
-        is_config: block.reconfigures,
-        definitions,
-        txs,
-    }
+    Prepare { block: block.number(), config, is_config: block.reconfigures, definitions, txs }
 }
 
 /// `view` must not record: ranges are run again on it, to tell what matched their hashes.
@@ -43,26 +65,52 @@ pub(in crate::engine) fn decision(
     endorsements: Endorsements,
 ) -> Event<'static> {
     let (position, verdict) = (view.position(), &decision.verdict);
-    if matches!(verdict.caveat.as_deref(), Some(Caveat::Undecided(_))) {
-        return Event::Unmodelled { block: position.block, reason: "a verdict is left open" };
+    if verdict.open_doubt().is_some() {
+        return Event::Unmodelled { block: position.block, reason: OPEN_VERDICT };
     }
-    let tx = &block.transactions()[position.tx as usize];
-    let sets = &tx.action.namespaces[..];
-    let sets = if has_parts(tx, &block.credentials[position.tx as usize]) { sets } else { &[] };
-    let summarised = sets.iter().flat_map(NamespaceSet::ranges).filter(|r| listed(*r).is_none());
-    let updates = decision.updates.iter();
     Event::Decide {
         tx: Position::of(position),
         code: verdict.code.to_string(),
         assumed: verdict.is_assumed(),
         endorsements: endorsements.settled_by(verdict),
-        summaries: summarised.map(|range| matching_results(range, view)).collect(),
-        updates: updates
-            .map(|u| (KeyName::of(u.key.as_ref()), event::Entry::of(&u.entry)))
-            .collect(),
+        summaries: summaries(block, view),
+        updates: updates(decision),
         blocked: decision.blocked_keys.iter().map(|key| KeyName::of(key.as_ref())).collect(),
         holds_id: decision.holds_id,
     }
+}
+
+/// Gives `None` for a vote that settles nothing.
+pub(in crate::engine) fn vote(
+    block: &PreparedBlock,
+    view: &impl View,
+    hearing: &Hearing,
+    endorsements: Endorsements,
+) -> Option<ToldVote> {
+    let verdict = hearing.own_verdict();
+    verdict.open_doubt().is_none().then(|| ToldVote {
+        code: verdict.code.to_string(),
+        assumed: verdict.is_assumed(),
+        endorsements: endorsements.settled_by(&verdict),
+        summaries: summaries(block, view),
+    })
+}
+
+pub(super) fn updates(decision: &Decision) -> Vec<(KeyName, event::Entry)> {
+    let updates = decision.updates.iter();
+    updates.map(|u| (KeyName::of(u.key.as_ref()), event::Entry::of(&u.entry))).collect()
+}
+
+/// What matched each range that lists no results. Nothing does in a chaincode that is not held.
+fn summaries(block: &PreparedBlock, view: &impl View) -> Vec<Option<Vec<Read>>> {
+    let index = view.position().tx as usize;
+    let tx = &block.transactions()[index];
+    let sets =
+        if has_parts(tx, &block.credentials[index]) { &tx.action.namespaces[..] } else { &[] };
+    let summarised = sets.iter().flat_map(NamespaceSet::ranges).filter(|r| listed(*r).is_none());
+    let matching =
+        |r: RangeRead| block.holds(r.keys.namespace).then(|| matching_results(r, view))?;
+    summarised.map(matching).collect()
 }
 
 fn has_parts(tx: &Transaction, credentials: &Credentials) -> bool {

@@ -25,13 +25,7 @@ pub(in crate::engine) enum Event<'a> {
         block: u64,
         config: u64,
     },
-    Prepare {
-        block: u64,
-        config: Option<u64>,
-        is_config: bool,
-        definitions: BTreeMap<String, Vec<KeyName>>,
-        txs: Vec<Transaction>,
-    },
+    Prepare(Prepare),
     Admit {
         block: u64,
     },
@@ -82,6 +76,15 @@ pub(in crate::engine) enum Event<'a> {
 }
 
 #[derive(Serialize)]
+pub(in crate::engine) struct Prepare {
+    pub block: u64,
+    pub config: Option<u64>,
+    pub is_config: bool,
+    pub definitions: BTreeMap<String, Vec<KeyName>>,
+    pub txs: Vec<Transaction>,
+}
+
+#[derive(Serialize)]
 pub(in crate::engine) struct Transaction {
     pub id: Option<String>,
     pub envelope: String,
@@ -100,7 +103,7 @@ pub(in crate::engine) struct Part {
     pub writes: Vec<Write>,
 }
 
-pub(super) type Read = (KeyName, Option<Position>);
+pub(in crate::engine) type Read = (KeyName, Option<Position>);
 
 #[derive(Serialize)]
 pub(in crate::engine) struct Range {

@@ -5,6 +5,7 @@
 
 mod describe;
 mod event;
+mod member;
 mod witness;
 
 use std::fs::File;
@@ -14,8 +15,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use parking_lot::Mutex;
 use serde::Serialize;
 
-pub(super) use describe::{decision, prepared};
+pub(super) use describe::{decision, prepared, vote};
 pub(super) use event::{Event, Look, Moment};
+pub(crate) use member::MemberTrace;
+use member::ToldVote;
 pub(super) use witness::{Endorsements, Witness};
 
 use self::event::{FORMAT, KeyName, Position};
@@ -131,7 +134,7 @@ impl Trace<'_> {
                 self.unmodelled(block, "it is empty");
             }
             Some(config) if !config.capabilities().v2_0 => {
-                self.unmodelled(block, "the model has the rules of capability V2_0 only");
+                self.unmodelled(block, describe::LEGACY_RULES);
             }
             Some(_) => {}
         }

@@ -12,7 +12,8 @@ use crate::rules::{Endorsed, Reason, Verdict};
 pub(in crate::engine) struct Witness<'a> {
     trace: Option<&'a Trace<'a>>,
     reader: Version,
-    endorsements: RefCell<Endorsements>,
+    /// Missing if nobody wants to know.
+    endorsements: Option<RefCell<Endorsements>>,
 }
 
 /// How each namespace's policies fared. `None` is a check that cannot be made offline.
@@ -22,7 +23,12 @@ pub(in crate::engine) struct Endorsements(Vec<(String, Option<Endorsement>)>);
 impl<'a> Witness<'a> {
     #[inline]
     pub fn new(trace: Option<&'a Trace<'a>>, reader: Version) -> Self {
-        Self { trace, reader, endorsements: RefCell::default() }
+        Self { trace, reader, endorsements: trace.map(|_| RefCell::default()) }
+    }
+
+    /// Hears how each namespace fares, and nothing of what is read.
+    pub fn of_endorsements(reader: Version) -> Self {
+        Self { trace: None, reader, endorsements: Some(RefCell::default()) }
     }
 
     #[inline]
@@ -45,9 +51,7 @@ impl<'a> Witness<'a> {
 
     #[inline]
     pub fn endorsed(&self, namespace: &str, result: &Endorsed) {
-        if self.trace.is_none() {
-            return;
-        }
+        let Some(endorsements) = &self.endorsements else { return };
         let endorsement = match result {
             Ok(None) => Some(Endorsement::Met),
             Ok(Some(_)) => None,
@@ -58,11 +62,11 @@ impl<'a> Witness<'a> {
             Err(reason) if reason.code() == Code::INVALID_CHAINCODE => Some(Endorsement::Undefined),
             Err(_) => Some(Endorsement::Unmet),
         };
-        self.endorsements.borrow_mut().0.push((namespace.into(), endorsement));
+        endorsements.borrow_mut().0.push((namespace.into(), endorsement));
     }
 
     pub fn into_endorsements(self) -> Endorsements {
-        self.endorsements.into_inner()
+        self.endorsements.unwrap_or_default().into_inner()
     }
 }
 
