@@ -33,7 +33,11 @@ pub fn caveats(report: &ChannelReport) -> Vec<String> {
     let last = report.last_block.map(|(number, _)| number);
     let stop = last.filter(|&last| report.findings.iter().any(|finding| finding.block > last));
     let stop = stop.map(|last| format!("the ledger could be replayed only as far as block {last}"));
-    findings.into_iter().chain(stop).chain(report.unchecked.clone()).collect()
+    let scope = report
+        .filter
+        .as_ref()
+        .map(|filter| format!("the store has the reads, writes and state of {filter}"));
+    findings.into_iter().chain(stop).chain(scope).chain(report.unchecked.clone()).collect()
 }
 
 fn conclusion(report: &Report) -> String {

@@ -25,6 +25,7 @@ fn check(folder: &Path, channel: &str, prefix: &str, sizes: impl IntoIterator<It
             let report = site.run(supply);
             assert_eq!(report.outcome(), Outcome::Clean, "{peers} {supply:?}: {report:#?}");
             assert_eq!(hex::encode(report.commit_hash.unwrap()), last[1], "{peers} {supply:?}");
+            assert_eq!(report.warnings, [""; 0], "{peers} {supply:?}");
             assert_eq!(report.compared, if has_flags { expected.len() as u64 } else { 0 });
             let ours = rows(&site.path("verdicts"));
             assert!(ours.iter().map(|row| &row[..]).eq(expected.iter().map(|row| &row[..4])));
@@ -43,8 +44,12 @@ fn one_to_eight_peers_on_mixed() {
 }
 
 #[test]
-fn one_to_eight_peers_on_bft_and_two_channels() {
+fn one_to_eight_peers_on_bft() {
     check(&fixture("bft-v3"), "bft", "", 1..=8);
+}
+
+#[test]
+fn one_to_eight_peers_on_two_channels() {
     check(&fixture("two-channels"), "assets", "assets.", 1..=8);
     check(&fixture("two-channels"), "documents", "documents.", 1..=8);
 }

@@ -63,7 +63,10 @@ fn contracts_simulated_against_a_cluster_give_the_recorded_read_write_sets() {
     for workload in [Smallbank, Ycsb, Transfer, Agreement, HotKeys, Mixed] {
         let mut settings = Settings::new(workload);
         (settings.transactions, settings.lag, settings.block.transactions) = (200, 0, 20);
-        (settings.chaincode_count, settings.cross, settings.keys) = (3, 0.5, 600);
+        (settings.chaincode_count, settings.cross) = (3, 0.5);
+        if workload != Agreement {
+            settings.keys = 600;
+        }
         let (blocks, contract) = (generated(&settings), contract_of(&settings));
         let (mut network, mut crossing) = (Network::for_test(1).0, 0);
         with_cluster(&blocks, |site| {

@@ -1,7 +1,7 @@
-mod mutants;
 mod deferred;
 mod faults;
 mod members;
+mod mutants;
 mod paper;
 mod repairs;
 mod scenario;

@@ -1,5 +1,5 @@
-//! Tables 1 and 2 of Thakkar and Natarajan, "Scaling Blockchains Using Pipelined Execution and
-//! Sparse Peers".
+//! Tables 1 and 2 of Thakkar and Natarajan, "Scaling Hyperledger Fabric Using Pipelined
+//! Execution and Sparse Peers".
 
 use std::collections::BTreeMap;
 

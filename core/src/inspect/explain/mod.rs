@@ -98,6 +98,7 @@ impl Chain {
 fn heading(position: Version, verdict: &VerdictRecord) -> String {
     match verdict.code {
         Code::VALID => format!("Transaction {position} is VALID."),
+        Code::NOT_VALIDATED => format!("Transaction {position} was not judged."),
         code => format!("Transaction {position} is invalid: {code} ({}).", code.0),
     }
 }
@@ -105,13 +106,14 @@ fn heading(position: Version, verdict: &VerdictRecord) -> String {
 fn remarks(verdict: &VerdictRecord) -> impl Iterator<Item = String> {
     let caveat = Verdict::caveat_in(&verdict.evidence).map(|caveat| match caveat {
         Caveat::Assumed(doubt) | Caveat::Undecided(doubt) => {
-            format!("For {doubt}, which cannot be checked offline, the recorded flag was assumed.")
+            format!("The recorded flag was assumed, since {}.", doubt.explained())
         }
         Caveat::EitherCode => "It fails in two chaincodes, and a peer may record either \
                                INVALID_CHAINCODE or ENDORSEMENT_POLICY_FAILURE."
             .into(),
     });
-    let differing = verdict.recorded.filter(|&recorded| recorded != verdict.code);
+    let is_judged = verdict.code != Code::NOT_VALIDATED;
+    let differing = verdict.recorded.filter(|&recorded| is_judged && recorded != verdict.code);
     let differing = differing.map(|code| {
         format!("The ledger records {code} for it, which is not what Fabric's rules give.")
     });
@@ -144,6 +146,9 @@ impl Case<'_> {
         let Some(reason) = Verdict::reason_in(&verdict.evidence) else {
             return Ok(Cause::of(match verdict.code {
                 Code::VALID => "",
+                Code::NOT_VALIDATED => {
+                    "This store is a sparse peer's. Ask the blocks, or the store that holds its chaincode."
+                }
                 _ => "A later release stored the reason, which this one cannot read.",
             }));
         };
