@@ -41,7 +41,7 @@ struct Root {
     durability: Durability,
     is_read_only: bool,
     channels: Mutex<Channels>,
-    lock: File,
+    lock: Lock,
     _removed_on_drop: Option<TempDir>,
 }
 
@@ -148,7 +148,7 @@ impl ReadOnlyStore {
     pub fn into_channel(self, name: &str, memory_bytes: usize) -> Result<ChannelStore> {
         assert!(self.0.has_channel(name), "a reader cannot start a channel");
         let (channel, root) = (self.0.channel(name, memory_bytes)?, &self.0.0);
-        root.lock.unlock().during("unlock", &root.path)?;
+        root.lock.0.unlock().during("unlock", &root.path)?;
         Ok(channel)
     }
 }
@@ -217,7 +217,7 @@ impl Root {
         path: PathBuf,
         durability: Durability,
         seal: Seal,
-        lock: File,
+        lock: Lock,
         temporary: Option<TempDir>,
     ) -> Self {
         let last_folder = seal.values().map(|sealed| sealed.folder).max();
@@ -239,11 +239,21 @@ impl Root {
     }
 }
 
+/// Closing the file would not end the lock while a child process, which another thread is just
+/// starting, has a copy of it.
+struct Lock(File);
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        _ = self.0.unlock();
+    }
+}
+
 /// Locking the folder itself leaves no trace in one that turns out not to be ours.
-fn lock(path: &Path, try_lock: fn(&File) -> Result<(), TryLockError>) -> Result<File> {
+fn lock(path: &Path, try_lock: fn(&File) -> Result<(), TryLockError>) -> Result<Lock> {
     let folder = File::open(path).during("open", path)?;
     match try_lock(&folder) {
-        Ok(()) => Ok(folder),
+        Ok(()) => Ok(Lock(folder)),
         Err(TryLockError::WouldBlock) => Err(StoreError::InUse { path: path.to_owned() }),
         Err(TryLockError::Error(error)) => Err(error).during("lock", path),
     }
@@ -291,5 +301,20 @@ fn read_seal(store: &Path) -> Result<Seal> {
             serde_json::from_str(channels).map_err(|e| StoreError::damaged(&path, e.to_string()))
         }
         _ => Err(StoreError::damaged(&path, "it does not match its digest")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_of_the_locks_file_does_not_keep_a_closed_store_in_use() {
+        let folder = TempDir::new().unwrap();
+        let store = Store::open_or_create(folder.path()).unwrap();
+        let _inherited = store.0.lock.0.try_clone().unwrap();
+        assert!(matches!(Store::open_or_create(folder.path()), Err(StoreError::InUse { .. })));
+        drop(store);
+        Store::open_or_create(folder.path()).unwrap();
     }
 }
