@@ -36,7 +36,7 @@ impl Crypto {
         Crypto { hasher, tuned }
     }
 
-    /// The name of the P-256 code in use: `avx2`, `portable` or `library`.
+    /// The name of the P-256 code in use: `avx512-ifma`, `avx2`, `portable` or `library`.
     pub fn backend(&self) -> &'static str {
         self.tuned.as_ref().map_or("library", Tuned::name)
     }

@@ -118,7 +118,11 @@ fn every_mode_and_budget_verifies_alike_on_many_threads() {
 #[test]
 fn each_mode_names_its_code() {
     #[cfg(target_arch = "x86_64")]
-    let fastest = if is_x86_feature_detected!("avx2") { "avx2" } else { "portable" };
+    let fastest = match (is_x86_feature_detected!("avx512ifma"), is_x86_feature_detected!("avx2")) {
+        (true, _) => "avx512-ifma",
+        (false, true) => "avx2",
+        (false, false) => "portable",
+    };
     #[cfg(not(target_arch = "x86_64"))]
     let fastest = "portable";
     assert_eq!(MODES.map(|mode| Crypto::new(mode, 0).backend()), [fastest, "portable", "library"]);

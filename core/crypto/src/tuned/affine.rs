@@ -1,11 +1,7 @@
 //! Many additions of affine points that share one inversion.
 
-use super::field::{Field, LANES};
+use super::field::Field;
 use super::residue::{Coordinate, Words};
-
-/// How many vectors of additions share an inversion: enough to hide its cost, and few enough
-/// that their operands stay in the second-level cache.
-pub(super) const VECTORS_PER_INVERSION: usize = 256;
 
 /// A point in a back end's encoding. It fills one cache line.
 #[derive(Clone, Copy, Default)]
@@ -17,41 +13,41 @@ pub(super) struct Entry {
 
 /// A stored point or its negative, in each lane.
 #[derive(Clone, Copy)]
-pub(super) struct Terms<'a> {
+pub(super) struct Terms<'a, const LANES: usize> {
     pub entries: [&'a Entry; LANES],
     pub negate: [bool; LANES],
 }
 
-impl Terms<'_> {
-    pub fn prefetch(&self, field: impl Field) {
+impl<const LANES: usize> Terms<'_, LANES> {
+    pub fn prefetch(&self, field: impl Field<LANES>) {
         self.entries.iter().for_each(|entry| field.prefetch(&entry.x));
     }
 }
 
 /// A point in each lane.
 #[derive(Clone, Copy)]
-pub(super) struct Points<F: Field> {
+pub(super) struct Points<F: Field<LANES>, const LANES: usize> {
     pub x: F::Vector,
     pub y: F::Vector,
 }
 
-impl<F: Field> Points<F> {
+impl<F: Field<LANES>, const LANES: usize> Points<F, LANES> {
     pub const BLANK: Self = Points { x: F::ZERO, y: F::ZERO };
 
-    pub fn load(&mut self, field: F, terms: &Terms) {
+    pub fn load(&mut self, field: F, terms: &Terms<LANES>) {
         field.load(&mut self.x, terms.entries.map(|entry| &entry.x));
         field.load_signed(&mut self.y, terms.entries.map(|entry| &entry.y), terms.negate);
     }
 }
 
 /// Adds points at five multiplications and a squaring each.
-pub(super) struct Adder<F: Field> {
+pub(super) struct Adder<F: Field<LANES>, const LANES: usize> {
     field: F,
     /// Element i is the product of the first i differences in x, and later its inverse.
     products: Vec<F::Vector>,
 }
 
-impl<F: Field> Adder<F> {
+impl<F: Field<LANES>, const LANES: usize> Adder<F, LANES> {
     pub fn new(field: F) -> Self {
         Adder { field, products: Vec::new() }
     }
@@ -63,9 +59,9 @@ impl<F: Field> Adder<F> {
     #[must_use]
     pub fn add(
         &mut self,
-        sums: &mut [Points<F>],
-        addends: &[Points<F>],
-        upcoming: &[Terms],
+        sums: &mut [Points<F, LANES>],
+        addends: &[Points<F, LANES>],
+        upcoming: &[Terms<LANES>],
     ) -> Vec<(usize, usize)> {
         assert_eq!(sums.len(), addends.len());
         let mut exceptions = Vec::new();
@@ -91,7 +87,11 @@ impl<F: Field> Adder<F> {
     }
 
     /// Fills in the running products and inverts the last, unless a lane of it is zero.
-    fn invert_differences(&mut self, sums: &[Points<F>], addends: &[Points<F>]) -> Option<()> {
+    fn invert_differences(
+        &mut self,
+        sums: &[Points<F, LANES>],
+        addends: &[Points<F, LANES>],
+    ) -> Option<()> {
         let field = self.field;
         self.products.resize(self.products.len().max(sums.len() + 1), F::ZERO);
         field.load(&mut self.products[0], [&F::encode(Coordinate::ONE); LANES]);
@@ -110,8 +110,8 @@ impl<F: Field> Adder<F> {
     #[cold]
     fn separate_equal_x(
         &self,
-        sums: &mut [Points<F>],
-        addends: &[Points<F>],
+        sums: &mut [Points<F, LANES>],
+        addends: &[Points<F, LANES>],
     ) -> Vec<(usize, usize)> {
         let mut exceptions = Vec::new();
         for (i, (sum, addend)) in sums.iter_mut().zip(addends).enumerate() {

@@ -17,25 +17,39 @@ pub(super) trait Backend: Send + Sync {
     fn x_of_sums(&self, columns: &[&[Multiple]]) -> Vec<Option<Words>>;
 }
 
-impl<F: Field> Backend for F {
+struct Over<F, const LANES: usize>(F);
+
+impl<F: Field<LANES>, const LANES: usize> Backend for Over<F, LANES> {
     fn name(&self) -> &'static str {
         F::NAME
     }
 
     fn build_table(&self, point: Point, window: Window) -> Table {
-        Table::build(*self, point, window)
+        Table::build(self.0, point, window)
     }
 
     fn x_of_sums(&self, columns: &[&[Multiple]]) -> Vec<Option<Words>> {
-        x_of_sums(*self, columns)
+        x_of_sums(self.0, columns)
     }
 }
 
-/// The fastest back end that this CPU can run.
-pub(super) fn fastest() -> Box<dyn Backend> {
+fn over<F: Field<LANES>, const LANES: usize>(field: F) -> Box<dyn Backend> {
+    Box::new(Over(field))
+}
+
+pub(super) fn portable() -> Box<dyn Backend> {
+    over(Portable)
+}
+
+/// Every back end that this CPU can run, the fastest last.
+pub(super) fn available() -> Vec<Box<dyn Backend>> {
+    let all = [portable()].into_iter();
     #[cfg(target_arch = "x86_64")]
-    if let Some(avx2) = super::avx2::Avx2::detect() {
-        return Box::new(avx2);
-    }
-    Box::new(Portable)
+    let all = (all.chain(super::avx2::Avx2::detect().map(over)))
+        .chain(super::ifma::Ifma::detect().map(over));
+    all.collect()
+}
+
+pub(super) fn fastest() -> Box<dyn Backend> {
+    available().pop().unwrap_or_else(portable)
 }

@@ -2,18 +2,19 @@
 
 use super::residue::{Coordinate, Words};
 
-/// How many numbers a vector holds.
-pub(super) const LANES: usize = 4;
-
-/// Lane-wise arithmetic, in the four shapes that adding affine points takes.
+/// Lane-wise arithmetic, in the shapes that adding points takes.
 ///
 /// A value of the type proves that the CPU can run it. Any result is fit to be any operand.
 /// Results are written in place because a vector is too large to copy for nothing.
-pub(super) trait Field: Copy + Send + Sync {
+pub(super) trait Field<const LANES: usize>: Copy + Send + Sync + 'static {
     type Vector: Copy;
 
     const NAME: &'static str;
     const ZERO: Self::Vector;
+
+    /// How many vectors of additions share an inversion: enough to hide its cost, and few enough
+    /// that their operands stay in the second-level cache.
+    const VECTORS_PER_INVERSION: usize = 256;
 
     /// The form in which this back end keeps a number in a table. It is below the prime.
     fn encode(value: Coordinate) -> Words;
@@ -31,6 +32,12 @@ pub(super) trait Field: Copy + Send + Sync {
 
     /// `out = a * b`
     fn mul(self, out: &mut Self::Vector, a: &Self::Vector, b: &Self::Vector);
+
+    /// `out = a * a`
+    #[cfg(test)]
+    fn square(self, out: &mut Self::Vector, a: &Self::Vector) {
+        self.mul(out, a, a);
+    }
 
     /// `out = a * (b - c)`
     fn mul_difference(self, out: &mut Self::Vector, a_b_c: [&Self::Vector; 3]);

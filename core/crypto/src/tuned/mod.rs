@@ -3,12 +3,22 @@
 //! This module never has the last word against a signature: it vouches for those that it proves
 //! valid and leaves all others to the library. Nothing here runs in constant time.
 
+/// Repeats `body` for each listed index, so that every limb is a variable of its own.
+#[cfg(target_arch = "x86_64")]
+macro_rules! unroll {
+    ($index:ident in [$($value:literal)*] $body:block) => {
+        $({ let $index: usize = $value; $body })*
+    };
+}
+
 mod affine;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 mod backend;
 mod cache;
 mod field;
+#[cfg(target_arch = "x86_64")]
+mod ifma;
 mod inverse;
 mod point;
 mod portable;
@@ -35,12 +45,16 @@ pub(crate) struct Tuned {
 }
 
 impl Tuned {
+    fn new(backend: Box<dyn Backend>, table_budget_bytes: usize) -> Tuned {
+        Tuned { backend, cache: Cache::new(table_budget_bytes) }
+    }
+
     pub fn fastest(table_budget_bytes: usize) -> Tuned {
-        Tuned { backend: backend::fastest(), cache: Cache::new(table_budget_bytes) }
+        Tuned::new(backend::fastest(), table_budget_bytes)
     }
 
     pub fn portable(table_budget_bytes: usize) -> Tuned {
-        Tuned { backend: Box::new(portable::Portable), cache: Cache::new(table_budget_bytes) }
+        Tuned::new(backend::portable(), table_budget_bytes)
     }
 
     pub fn name(&self) -> &'static str {

@@ -1,14 +1,16 @@
 //! The back end for any CPU: each lane is four 64-bit words.
 
-use super::field::{Field, LANES};
+use super::field::Field;
 use super::residue::{Coordinate, Words, select};
+
+const LANES: usize = 4;
 
 #[derive(Clone, Copy)]
 pub(super) struct Portable;
 
 type Vector = [Coordinate; LANES];
 
-impl Field for Portable {
+impl Field<LANES> for Portable {
     type Vector = Vector;
 
     const NAME: &'static str = "portable";

@@ -1,12 +1,9 @@
 //! Sums of multiples of tabled points: the one algorithm behind verifying and signing.
 
-use super::affine::{Adder, Points, Terms, VECTORS_PER_INVERSION};
-use super::field::{Field, LANES};
+use super::affine::{Adder, Points, Terms};
+use super::field::Field;
 use super::residue::Words;
 use super::table::Multiple;
-
-/// How many sums advance together: few enough that each pass takes four rows of them.
-const SUMS_PER_CHUNK: usize = VECTORS_PER_INVERSION * LANES / 4;
 
 /// How many vectors ahead of their loading the entries are asked for.
 const LOAD_LOOKAHEAD: usize = 6;
@@ -15,7 +12,10 @@ const LOAD_LOOKAHEAD: usize = 6;
 ///
 /// Gives `None` where an addition met equal or opposite points, which covers every sum that is
 /// infinity. The columns must be equally long, and each must have a single window.
-pub(super) fn x_of_sums<F: Field>(field: F, columns: &[&[Multiple]]) -> Vec<Option<Words>> {
+pub(super) fn x_of_sums<F: Field<LANES>, const LANES: usize>(
+    field: F,
+    columns: &[&[Multiple]],
+) -> Vec<Option<Words>> {
     let count = columns[0].len();
     for column in columns {
         assert_eq!(column.len(), count);
@@ -24,8 +24,10 @@ pub(super) fn x_of_sums<F: Field>(field: F, columns: &[&[Multiple]]) -> Vec<Opti
     let mut results = Vec::with_capacity(count);
     let mut adder = Adder::new(field);
     let mut points = Vec::new();
-    for start in (0..count).step_by(SUMS_PER_CHUNK) {
-        let range = start..count.min(start + SUMS_PER_CHUNK);
+    // Few enough advance together that each pass takes four rows of them.
+    let sums_per_chunk = F::VECTORS_PER_INVERSION * LANES / 4;
+    for start in (0..count).step_by(sums_per_chunk) {
+        let range = start..count.min(start + sums_per_chunk);
         let chunk: Vec<_> = columns.iter().map(|column| &column[range.clone()]).collect();
         let exact = add_rows(field, &chunk, &mut adder, &mut points);
         let x = points.iter().flat_map(|sum| field.store(&sum.x));
@@ -40,15 +42,15 @@ pub(super) fn x_of_sums<F: Field>(field: F, columns: &[&[Multiple]]) -> Vec<Opti
 /// A row is one term of every sum. Each pass tops `points` up with fresh rows and adds the upper
 /// half of the rows to the lower. Many sums thus take a few rows at a time, and a few sums take
 /// all their rows at once, so both need few inversions.
-fn add_rows<F: Field>(
+fn add_rows<F: Field<LANES>, const LANES: usize>(
     field: F,
     columns: &[&[Multiple]],
-    adder: &mut Adder<F>,
-    points: &mut Vec<Points<F>>,
+    adder: &mut Adder<F, LANES>,
+    points: &mut Vec<Points<F, LANES>>,
 ) -> Vec<bool> {
     let count = columns[0].len();
     let width = count.div_ceil(LANES);
-    let most_rows = 2 * (VECTORS_PER_INVERSION / width);
+    let most_rows = 2 * (F::VECTORS_PER_INVERSION / width);
     let mut fresh_rows = columns
         .iter()
         .flat_map(|&column| (0..column[0].window().rows()).map(move |row| (column, row)));
@@ -84,7 +86,7 @@ fn add_rows<F: Field>(
 
 /// Spare lanes repeat the first multiple.
 #[inline]
-fn terms<'a>(multiples: &[Multiple<'a>], row: usize) -> Terms<'a> {
+fn terms<'a, const LANES: usize>(multiples: &[Multiple<'a>], row: usize) -> Terms<'a, LANES> {
     let (entry, negate) = multiples[0].term(row);
     let mut terms = Terms { entries: [entry; LANES], negate: [negate; LANES] };
     for (lane, multiple) in multiples.iter().enumerate().take(LANES).skip(1) {

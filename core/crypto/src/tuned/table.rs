@@ -1,7 +1,7 @@
 //! Precomputed multiples of one point, and the digits that pick from them.
 
-use super::affine::{Adder, Entry, Points, VECTORS_PER_INVERSION};
-use super::field::{Field, LANES};
+use super::affine::{Adder, Entry, Points};
+use super::field::Field;
 use super::point::Point;
 use super::residue::{Modulus, Order, Words, select, subtract_words};
 
@@ -32,7 +32,11 @@ pub(super) struct Table {
 impl Table {
     /// Each round doubles the length of every row: a row that has the odd multiples of its base
     /// below 2k gets those below 4k by adding 2k times the base to them.
-    pub fn build<F: Field>(field: F, point: Point, window: Window) -> Table {
+    pub fn build<F: Field<LANES>, const LANES: usize>(
+        field: F,
+        point: Point,
+        window: Window,
+    ) -> Table {
         let encode = |point: Point| Entry { x: F::encode(point.x), y: F::encode(point.y) };
         let powers: Vec<Entry> =
             point.doublings(window.rows() * window.0).into_iter().map(encode).collect();
@@ -52,8 +56,8 @@ impl Table {
             let source = |n: usize| (n >> round) * window.row_length() + (n & (known - 1));
             let step = |n: usize| &powers[(n >> round) * window.0 + round + 1];
             let vectors = count.div_ceil(LANES);
-            for first in (0..vectors).step_by(VECTORS_PER_INVERSION) {
-                let length = VECTORS_PER_INVERSION.min(vectors - first);
+            for first in (0..vectors).step_by(F::VECTORS_PER_INVERSION) {
+                let length = F::VECTORS_PER_INVERSION.min(vectors - first);
                 sums.resize(length, Points::BLANK);
                 addends.resize(length, Points::BLANK);
                 for (vector, (sum, addend)) in (first..).zip(sums.iter_mut().zip(&mut addends)) {
@@ -89,7 +93,11 @@ impl Table {
     }
 }
 
-fn load<F: Field>(field: F, points: &mut Points<F>, entries: [&Entry; LANES]) {
+fn load<F: Field<LANES>, const LANES: usize>(
+    field: F,
+    points: &mut Points<F, LANES>,
+    entries: [&Entry; LANES],
+) {
     field.load(&mut points.x, entries.map(|entry| &entry.x));
     field.load(&mut points.y, entries.map(|entry| &entry.y));
 }

@@ -12,9 +12,10 @@ mod tests;
 use std::arch::asm;
 use std::arch::x86_64::*;
 
-use super::field::{Field, LANES};
+use super::field::Field;
 use super::residue::{Coordinate, Prime, Words, reduce_once};
 
+const LANES: usize = 4;
 const LIMBS: usize = 9;
 const TOP: usize = LIMBS - 1;
 const LIMB_MASK: i64 = (1 << 29) - 1;
@@ -34,7 +35,7 @@ impl Avx2 {
     }
 }
 
-impl Field for Avx2 {
+impl Field<LANES> for Avx2 {
     type Vector = Vector;
 
     const NAME: &'static str = "avx2";
@@ -117,13 +118,6 @@ const fn padded_prime(multiple: u64, loan: u64) -> Limbs {
         i += 1;
     }
     limbs
-}
-
-/// Repeats `body` for each listed index, so that every limb is a variable of its own.
-macro_rules! unroll {
-    ($index:ident in [$($value:literal)*] $body:block) => {
-        $({ let $index: usize = $value; $body })*
-    };
 }
 
 /// `sum + a * b`, in that order. Left free to regroup a long sum, the compiler does all the

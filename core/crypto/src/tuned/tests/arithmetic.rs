@@ -6,7 +6,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 
 use super::reference::{ORDER, PRIME, awkward, integer, seeded, words};
-use crate::tuned::field::{Field, LANES};
+use crate::tuned::field::Field;
 use crate::tuned::portable::Portable;
 use crate::tuned::residue::{Coordinate, Modulus, Order, Prime, Residue};
 
@@ -40,20 +40,23 @@ fn check_residues<M: Modulus>(modulus: &NonZero<U256>, a: U256, b: U256) {
     }
 }
 
+const MOST_LANES: usize = 16;
+
 /// An operation, the registers of its four operands, and that of its result.
 type Step = (u8, [usize; 4], usize);
 
 /// Runs a program on four registers, so that unreduced results become operands.
-fn check_program<F: Field>(
+fn check_program<F: Field<LANES>, const LANES: usize>(
     field: F,
-    inputs: [[U256; LANES]; 4],
-    negate: [bool; 4],
+    inputs: &[Vec<U256>; 4],
+    negate: [bool; MOST_LANES],
     steps: &[Step],
 ) {
+    let negate: [bool; LANES] = std::array::from_fn(|lane| negate[lane]);
     let mut vectors = [F::ZERO; 4];
     let mut numbers = [[U256::ZERO; LANES]; 4];
     for register in 0..4 {
-        let stored = inputs[register].map(|number| words(number.rem(&PRIME)));
+        let stored = std::array::from_fn(|lane| words(inputs[register][lane].rem(&PRIME)));
         numbers[register] = stored.map(|stored| integer(F::decode(stored).value()));
         if register < 2 {
             field.load(&mut vectors[register], stored.each_ref());
@@ -70,6 +73,7 @@ fn check_program<F: Field>(
             0 => field.mul(out, a, b),
             1 => field.mul_difference(out, [a, b, c]),
             2 => field.mul_difference_minus(out, [a, b, c, d]),
+            3 => field.square(out, a),
             _ => field.square_minus(out, a, b),
         }
         numbers[target] = std::array::from_fn(|lane| {
@@ -78,6 +82,7 @@ fn check_program<F: Field>(
                 0 => a.mul_mod(&b, &PRIME),
                 1 => a.mul_mod(&b.sub_mod(&c, &PRIME), &PRIME),
                 2 => a.mul_mod(&b.sub_mod(&c, &PRIME), &PRIME).sub_mod(&d, &PRIME),
+                3 => a.mul_mod(&a, &PRIME),
                 _ => a
                     .mul_mod(&a, &PRIME)
                     .sub_mod(&b.add_mod(&numbers[target][lane], &PRIME), &PRIME),
@@ -99,14 +104,18 @@ proptest! {
 
     #[test]
     fn vectors_agree_with_big_integers(
-        inputs in uniform4(uniform4(awkward())),
-        negate: [bool; LANES],
-        steps in vec((0..4u8, uniform4(0..4usize), 0..4usize), 1..12),
+        inputs in uniform4(vec(awkward(), MOST_LANES)),
+        negate: [bool; MOST_LANES],
+        steps in vec((0..5u8, uniform4(0..4usize), 0..4usize), 1..12),
     ) {
-        check_program(Portable, inputs, negate, &steps);
+        check_program(Portable, &inputs, negate, &steps);
         #[cfg(target_arch = "x86_64")]
         if let Some(avx2) = crate::tuned::avx2::Avx2::detect() {
-            check_program(avx2, inputs, negate, &steps);
+            check_program(avx2, &inputs, negate, &steps);
+        }
+        #[cfg(target_arch = "x86_64")]
+        if let Some(ifma) = crate::tuned::ifma::Ifma::detect() {
+            check_program(ifma, &inputs, negate, &steps);
         }
     }
 }

@@ -2,15 +2,9 @@
 
 mod arithmetic;
 mod equations;
+#[cfg(target_arch = "x86_64")]
+pub(super) mod limbs;
 mod proofs;
-pub(super) mod reference;
+mod reference;
 
-use super::backend::{Backend, fastest};
-use super::portable::Portable;
-
-/// Every back end that this CPU can run.
-fn backends() -> Vec<Box<dyn Backend>> {
-    let mut backends = vec![Box::new(Portable), fastest()];
-    backends.dedup_by_key(|backend| backend.name());
-    backends
-}
+use super::backend::available as backends;

@@ -23,8 +23,8 @@ static SIGNERS: LazyLock<[SigningKey; 3]> =
     LazyLock::new(|| [1, 2, 3].map(|seed| SigningKey::from_seed(KeyKind::P256, [seed; 32])));
 
 /// These last from case to case, so their keys climb from window to window.
-static TUNED: LazyLock<[Tuned; 2]> =
-    LazyLock::new(|| [Tuned::portable(64 << 20), Tuned::fastest(64 << 20)]);
+static TUNED: LazyLock<Vec<Tuned>> =
+    LazyLock::new(|| backends().into_iter().map(|backend| Tuned::new(backend, 64 << 20)).collect());
 
 fn sign_digest(secret: &[u8], digest: &[u8]) -> Vec<u8> {
     let key = p256::ecdsa::SigningKey::from_slice(secret).unwrap();
