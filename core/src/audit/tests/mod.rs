@@ -1,3 +1,4 @@
+mod idemix;
 mod peers;
 mod public;
 mod resume;

@@ -129,7 +129,11 @@ impl Network {
                 ("Application/Endorsement".into(), Content::quorum(*quorum, "Endorsement"))
             }
         };
-        let config_update = &self.config.replace(&self.channel, &path, content);
+        self.replace(&path, content)
+    }
+
+    fn replace(&mut self, path: &str, content: Content) -> Block {
+        let config_update = &self.config.replace(&self.channel, path, content);
         let nonce = self.nonce();
         let approve = |Organisation { admin, .. }: &Organisation| {
             let header = signature_header(admin, nonce);
@@ -204,6 +208,22 @@ impl Network {
     /// A channel named `test`, and its genesis block.
     pub fn for_test(organisations: usize) -> (Self, Block) {
         Self::new("test", 0, organisations, BatchLimits::default())
+    }
+
+    /// The next block, which makes an Idemix MSP of the organisation, and a holder of one of its
+    /// credentials. Its proofs are not real, which nothing offline can tell.
+    pub fn turn_idemix(&mut self, organisation: usize) -> (Block, Signer) {
+        use crate::ledger::proto::{
+            IdemixIdentity, IdemixMspConfig, MspConfig, SerializedIdentity,
+        };
+
+        let name = &msp_id(organisation);
+        let config = MspConfig { kind: 1, config: &IdemixMspConfig { name }.encode() }.encode();
+        let block = self.replace(&format!("Application/{name}/MSP"), Content::Value(config));
+        let id_bytes = &IdemixIdentity { nym_x: b"x", nym_y: b"y" }.encode();
+        let serialized = SerializedIdentity { msp_id: name, id_bytes }.encode();
+        let holder = organisation::Identity { key: derive_key(0, name, "holder"), serialized };
+        (block, (&Member::new(holder)).into())
     }
 
     /// The peers of the organisations with these indexes, as endorsers.
