@@ -121,11 +121,6 @@ impl Verdict {
     pub fn reason_in(evidence: &[u8]) -> Option<Reason> {
         postcard::take_from_bytes(evidence).ok().and_then(|(reason, _caveat)| reason)
     }
-
-    /// Likewise for the caveat.
-    pub fn caveat_in(evidence: &[u8]) -> Option<Caveat> {
-        postcard::from_bytes::<(Option<Reason>, _)>(evidence).ok().and_then(|(_, caveat)| caveat)
-    }
 }
 
 impl fmt::Display for Doubt {

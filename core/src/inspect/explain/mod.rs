@@ -104,7 +104,8 @@ fn heading(position: Version, verdict: &VerdictRecord) -> String {
 }
 
 fn remarks(verdict: &VerdictRecord) -> impl Iterator<Item = String> {
-    let caveat = Verdict::caveat_in(&verdict.evidence).map(|caveat| match caveat {
+    let caveat = Verdict::restore(verdict.code, &verdict.evidence).and_then(|it| it.caveat);
+    let caveat = caveat.map(|caveat| match *caveat {
         Caveat::Assumed(doubt) | Caveat::Undecided(doubt) => {
             format!("The recorded flag was assumed, since {}.", doubt.explained())
         }
