@@ -33,6 +33,7 @@ pub fn caveats(report: &ChannelReport) -> Vec<String> {
     let last = report.last_block.map(|(number, _)| number);
     let stop = last.filter(|&last| report.findings.iter().any(|finding| finding.block > last));
     let stop = stop.map(|last| format!("the ledger could be replayed only as far as block {last}"));
+    let stop = stop.or_else(|| report.stop.clone());
     let scope = report
         .filter
         .as_ref()

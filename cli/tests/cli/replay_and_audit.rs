@@ -49,7 +49,8 @@ fn a_pin_holds_or_exits_1() {
 fn an_unknown_plugin_exits_3_unless_the_user_vouches_for_it() {
     let audit = || fabreplay(&["audit", "fixtures/plugin-v2/peer"]);
     assert!(text_of(&mut audit(), 3).contains("the validation plug-in \"auditcheck\""));
-    text_of(audit().args(["--standard-plugin", "auditcheck"]), 0);
+    let trusting = text_of(audit().args(["--standard-plugin", "auditcheck"]), 0);
+    assert!(trusting.contains(r#""auditcheck" was taken on trust"#), "{trusting}");
 }
 
 #[test]

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::chain::Soundness;
 use super::presence::Presence;
-use super::record::{Record, counted};
+use super::record::{Note, Record, counted};
 use super::spellings::{Search, Spellings};
-use super::suspects::Suspects;
+use super::suspects::{Suspect, Suspects};
 use super::{Finding, FindingKind};
 use crate::engine::{JudgedBlock, PreparedBlock};
 use crate::ledger::commit_hash::CommitBytes;
@@ -21,13 +21,22 @@ pub(super) struct Comparison {
     flags: Presence,
     commit_hashes: Presence,
     suspects: Suspects,
-    /// An edited transaction may have had another id, and written other keys.
-    saw_edit: bool,
     /// What the peer recorded for the block before.
     pub previous_commit_hash: Option<Vec<u8>>,
 }
 
 impl Comparison {
+    /// Starts with the doubts that earlier runs have left.
+    pub fn after(record: &Record) -> Self {
+        let mut comparison = Self::default();
+        for note in &record.notes {
+            if let Note::Suspect(suspect) = note {
+                comparison.suspects.add(suspect);
+            }
+        }
+        comparison
+    }
+
     /// `known` are blocks of the source that the store has. They show which records this source
     /// keeps, but the chain of commit hashes goes on from the one that was checked.
     pub fn resume(&mut self, known: &[(Block, Location)]) {
@@ -80,7 +89,7 @@ impl Comparison {
             let edited = soundness.edited.map(|index| &transactions[index]);
             let is_known = edited.is_some_and(|tx| tx.broken_part.is_none());
             record.tally.state_is_lost |= !is_known || parts.recorded_flags().is_none();
-            self.saw_edit = true;
+            record.tally.saw_edit = true;
         }
         let flags_differ = self.compare_flags(block, is_confirmed, soundness, record);
 
@@ -141,9 +150,11 @@ impl Comparison {
                 && (soundness.may_be_edited
                     || soundness.has_stale_config
                     || (!envelope_differs(credentials, Code(flag))
-                        && (is_lost || self.explains(tx, Code(flag)))));
+                        && (is_lost || self.explains(tx, Code(flag), record))));
             if !is_confirmed && !is_lost {
-                self.suspects.add(Version::new(prepared.number(), index as u64), tx);
+                let suspect = Suspect::new(Version::new(prepared.number(), index as u64), tx);
+                self.suspects.add(&suspect);
+                record.notes.push(Note::Suspect(suspect));
             }
             if follows {
                 record.tally.consequences += 1;
@@ -162,10 +173,10 @@ impl Comparison {
         any_differs
     }
 
-    fn explains(&self, tx: &Transaction, recorded: Code) -> bool {
+    fn explains(&self, tx: &Transaction, recorded: Code, record: &Record) -> bool {
         const CONFLICTS: [Code; 3] =
             [Code::DUPLICATE_TXID, Code::MVCC_READ_CONFLICT, Code::PHANTOM_READ_CONFLICT];
-        self.suspects.affect(tx) || (self.saw_edit && CONFLICTS.contains(&recorded))
+        self.suspects.affect(tx) || (record.tally.saw_edit && CONFLICTS.contains(&recorded))
     }
 }
 

@@ -13,7 +13,7 @@ use super::forks::Trail;
 use super::pins::Pins;
 use super::record::{Note, Record, to_json};
 use super::spellings::{self, Spelled};
-use super::{ChannelReport, Error, Job, Options, Scope};
+use super::{ChannelReport, Error, Finding, Job, Options, Scope};
 use crate::channel::ChannelConfig;
 use crate::engine::{Intake, JudgedBlock, PreparedBlock, Trace};
 use crate::ledger::commit_hash::CommitBytes;
@@ -57,7 +57,7 @@ impl<'a> Keeper<'a> {
         let (tip, mut record) = (store.tip(), Record::load(store, &copy.channel)?);
         record.adopt_settings(&copy.channel, options)?;
         let pins = Pins::new(&options.expect, store)?;
-        let mut comparison = Comparison::default();
+        let mut comparison = Comparison::after(&record);
         comparison.previous_commit_hash = tip.clone().and_then(|tip| tip.recorded_commit_hash);
         Ok(Self {
             job,
@@ -187,6 +187,7 @@ impl<'a> Keeper<'a> {
         }
         self.follow_file(arrival.location.file);
         self.record.tally.blocks += 1;
+        self.record.tally.stop = None;
         self.last_block = Some((prepared.number(), prepared.hash));
         self.commit(block, &soundness)?;
         Ok(Continue(()))
@@ -331,6 +332,34 @@ impl<'a> Keeper<'a> {
         )))
     }
 
+    /// The last checkpoint. With it goes the reason, if there is one, why the store ends here. That
+    /// is no finding against its blocks, but whoever asks the store later must not take them for
+    /// the whole ledger.
+    fn save_at_end(&mut self, unmet_pins: &[Finding]) -> Result<(), StoreError> {
+        let Some(tip) = self.store.tip().map(|tip| tip.number) else { return Ok(()) };
+        let ahead = |it: &Finding| {
+            (it.block > tip).then(|| format!("block {}, {}: {}", it.block, it.kind, it.message))
+        };
+        let noted = self.passing_notes.iter().find_map(|note| match note {
+            Note::Finding(finding) => ahead(finding),
+            Note::Unchecked(obstacle) => Some(obstacle.clone()),
+            _ => None,
+        });
+        let stop = noted.or_else(|| unmet_pins.iter().find_map(ahead));
+        let is_news = stop.is_some() && stop != self.record.tally.stop;
+        if is_news {
+            self.record.tally.stop.clone_from(&stop);
+        }
+        if Some(tip) != self.resumed_after {
+            self.checkpoint()?;
+        } else if is_news {
+            self.store.checkpoint(&to_json(&self.record.tally))?;
+        }
+        // This run's own report has the reason in full.
+        self.record.tally.stop.take_if(|_| stop.is_some());
+        Ok(())
+    }
+
     pub(super) fn finish(mut self, ending: Ending) -> Result<ChannelReport, Error> {
         // The feed reads ahead, so after a stop it tells of blocks that were never reached.
         let (Ending { mut findings, torn_tail, failure }, resumed_after) =
@@ -342,20 +371,19 @@ impl<'a> Keeper<'a> {
             if self.job == Job::Audit { &mut self.record.notes } else { &mut self.passing_notes };
         let is_cut_off = !findings.is_empty();
         kept.extend(findings.into_iter().map(Note::Finding));
-        if self.store.tip().is_some_and(|tip| Some(tip.number) != resumed_after) {
-            self.checkpoint()?;
-        }
+        let last = self.last_block.map(|(number, _)| number);
+        let is_refused = self.has_stopped
+            && self.passing_notes.iter().any(|note| matches!(note, Note::Finding(_)));
+        let checked_to = self.checked_to.or(last);
+        let unmet_pins: Vec<_> = self.pins.findings(checked_to, is_refused || is_cut_off).collect();
+        self.save_at_end(&unmet_pins)?;
         self.trace.inspect(|trace| trace.ended(self.store.height()));
         if let Some(failure) = failure.filter(|_| !self.has_stopped) {
             return Err(failure.into());
         }
 
-        let last = self.last_block.map(|(number, _)| number);
-        let is_refused = self.has_stopped
-            && self.passing_notes.iter().any(|note| matches!(note, Note::Finding(_)));
         self.record.notes.extend(self.passing_notes);
-        let checked_to = self.checked_to.or(last);
-        self.record.find_once(self.pins.findings(checked_to, is_refused || is_cut_off));
+        self.record.find_once(unmet_pins);
         if !self.has_stopped && !is_cut_off {
             self.record.notes.extend(ending_notes(checked_to, torn_tail, self.options.through));
         }
@@ -391,11 +419,10 @@ fn ending_notes(last: Option<u64>, torn_tail: Option<String>, through: Option<u6
     let Some(last) = last else {
         return vec![Note::Unchecked("no block was checked: the source starts later".into())];
     };
-    let torn = torn_tail.map(|text| format!("{text}; the last whole block is {last}"));
     let elsewhere =
         through.filter(|&through| through != last).map(|through| match through < last {
             true => format!("the store already had blocks up to {last}, beyond {through}"),
             false => format!("the blocks end at {last}, before {through}"),
         });
-    torn.into_iter().chain(elsewhere).map(Note::Warning).collect()
+    torn_tail.into_iter().chain(elsewhere).map(Note::Warning).collect()
 }

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::suspects::Suspect;
 use super::{ChannelReport, Error, Finding, Options, Scope, SnapshotStart};
 use crate::ledger::{Code, Hash, StateDb, Transaction, Version};
 use crate::rules::{Caveat, Filter, Summary, Verdict};
@@ -24,10 +25,16 @@ pub(super) struct Tally {
     pub commit_hashes_compared: u64,
     /// For each thing that could not be judged: how often, and where first.
     pub assumed: BTreeMap<String, (u64, Version)>,
+    /// The plug-ins that some run took for the standard logic.
+    pub standard_plugins: BTreeSet<String>,
     /// Differences that follow from a finding.
     pub consequences: u64,
     /// Whether blocks are missing from the state, or were taken with unknown changes.
     pub state_is_lost: bool,
+    /// An edited transaction may have had another id, and written other keys.
+    pub saw_edit: bool,
+    /// What kept a run from adding the next block. It goes when a block is added.
+    pub stop: Option<String>,
     /// The first block that follows a gap, or whose transactions were changed.
     pub state_unknown_from: Option<u64>,
     /// The last block and the hash of the snapshot that the channel started from.
@@ -55,6 +62,7 @@ pub(super) enum Note {
     Unchecked(String),
     /// A block file ended with this block, and another followed.
     FinishedFile(u64, String),
+    Suspect(Suspect),
 }
 
 #[derive(Default)]
@@ -93,6 +101,7 @@ impl Record {
     /// Takes on the settings that the options give, for a run that adds to the store.
     pub fn adopt_settings(&mut self, channel: &str, options: &Options) -> Result<(), Error> {
         self.tally.state_db = options.state_db.unwrap_or(self.tally.state_db);
+        self.tally.standard_plugins.extend(options.plugins.taken_for_standard().cloned());
         match options.scope() {
             Some(scope) => self.tally.scope = scope,
             None if self.tally.scope == Scope::Gathered => {
@@ -185,8 +194,14 @@ impl Record {
                 Note::Warning(text) => report.warnings.push(text),
                 Note::Unchecked(text) => report.unchecked.push(text),
                 Note::FinishedFile(last, path) => report.finished_files.push((last, path)),
+                Note::Suspect(_) => {}
             }
         }
+        report.stop = tally.stop.map(|why| format!("a run could add no more to the store: {why}"));
+        report.warnings.extend(report.stop.clone());
+        report.warnings.extend(tally.standard_plugins.iter().map(|name| {
+            format!("the validation plug-in {name:?} was taken on trust to be the standard logic")
+        }));
         report.warnings.extend(tally.commit_hash_open_from.map(|block| {
             format!(
                 "from block {block} on the commit hash depends on what a peer on CouchDB had in \

@@ -68,6 +68,8 @@ pub struct ChannelReport {
     pub unchecked: Vec<String>,
     /// What is worth knowing, but is not wrong.
     pub warnings: Vec<String>,
+    /// The one of those warnings that says why an earlier run ended at the store's last block.
+    pub stop: Option<String>,
     pub(super) trail: Trail,
     /// The highest block for which a pin was given.
     pub(super) expected_to: Option<u64>,

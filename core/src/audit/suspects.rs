@@ -2,8 +2,32 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use serde::{Deserialize, Serialize};
+
 use crate::engine::{Touch, touches};
 use crate::ledger::{Key, Transaction, Version};
+
+/// All that a transaction in dispute would change if it were valid. A store keeps these, so that a
+/// resumed run tells consequences from causes as an unbroken one does.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Suspect {
+    position: Version,
+    id: String,
+    keys: Vec<Key>,
+    definitions: Vec<String>,
+}
+
+impl Suspect {
+    pub fn new(position: Version, tx: &Transaction) -> Self {
+        let (mut keys, mut definitions) = (Vec::new(), Vec::new());
+        touches(tx, |touch| match touch {
+            Touch::Write(key) => keys.push(key.to_key()),
+            Touch::WriteDefinition(chaincode) => definitions.push(chaincode.into()),
+            Touch::Read(_) | Touch::Scan(_) | Touch::ReadDefinition(_) => {}
+        });
+        Self { position, id: tx.header.tx_id.into(), keys, definitions }
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Suspects {
@@ -19,15 +43,11 @@ impl Suspects {
         self.writers.is_empty()
     }
 
-    /// All that the transaction would change if it were valid.
-    pub fn add(&mut self, position: Version, tx: &Transaction) {
-        self.writers.insert(position);
-        self.ids.insert(tx.header.tx_id.into());
-        touches(tx, |touch| match touch {
-            Touch::Write(key) => _ = self.keys.insert(key.to_key()),
-            Touch::WriteDefinition(chaincode) => _ = self.definitions.insert(chaincode.into()),
-            Touch::Read(_) | Touch::Scan(_) | Touch::ReadDefinition(_) => {}
-        });
+    pub fn add(&mut self, suspect: &Suspect) {
+        self.writers.insert(suspect.position);
+        self.ids.insert(suspect.id.clone());
+        self.keys.extend(suspect.keys.iter().cloned());
+        self.definitions.extend(suspect.definitions.iter().cloned());
     }
 
     pub fn affect(&self, tx: &Transaction) -> bool {

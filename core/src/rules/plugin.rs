@@ -98,6 +98,12 @@ impl Plugins {
         self
     }
 
+    /// The names that are bound to the standard logic on the user's word alone.
+    pub(crate) fn taken_for_standard(&self) -> impl Iterator<Item = &String> {
+        let bare = self.0.iter().filter(|(name, it)| it.is_none() && *name != STANDARD_PLUGIN);
+        bare.map(|(name, _)| name)
+    }
+
     pub(super) fn knows(&self, name: &str) -> bool {
         name == STANDARD_PLUGIN || self.0.contains_key(name)
     }

@@ -6,10 +6,11 @@ use fabreplay_crypto::sha256;
 use tempfile::TempDir;
 
 use super::{places, rows};
-use crate::ledger::Slot;
+use crate::ledger::{Code, Slot, Version};
+use crate::query;
 use crate::testing::{Ledger, fixture};
-use crate::workload::network::{Network, RwSet};
-use crate::{ChannelReport, Error, FindingKind, Options, Outcome, audit, replay};
+use crate::workload::network::{Definition, Network, Policy, RwSet, Signers, public};
+use crate::{ChannelReport, Error, FindingKind, Options, Outcome, Pin, audit, replay};
 
 fn replay_to(source: &Path, store: &TempDir, through: Option<u64>) -> Result<ChannelReport, Error> {
     let options = Options { through, ..Options::default() };
@@ -151,4 +152,63 @@ fn an_audit_starts_over_and_never_shortens_a_store() {
         replay_to(source.path(), &store, Some(0)).unwrap().resumed_after
     };
     assert_eq!([audit_to(20), audit_to(40), audit_to(30)], [Some(20), Some(40), Some(40)]);
+}
+
+/// The peer wrongly refused 2:0, so to it 3:0 and 4:0 were right to read the key as absent. Its
+/// blocks have no commit hashes, as before Fabric 1.4.2.
+#[test]
+fn a_resumed_replay_lists_no_consequence_of_an_earlier_runs_finding() {
+    let (mut network, genesis) = Network::for_test(1);
+    let definition = Definition::new("cc", Policy::Signers(Signers::peers(1, [0])));
+    let (first, second, set) = (public("cc", "a"), public("cc", "b"), RwSet::default);
+    let drafts = [
+        network.define(&definition, None),
+        network.draft("cc", set().write(first.clone(), "1").clone()),
+        network.draft("cc", set().read(first, None).write(second.clone(), "2").clone()),
+        network.draft("cc", set().read(second, Some(Version::new(3, 0))).clone()),
+        network.draft("cc", set().write(public("cc", "c"), "3").clone()),
+    ];
+    let blocks = drafts.map(|draft| network.order([draft]));
+    let mut ledger = Ledger::of(&[&[genesis][..], &blocks].concat());
+    let (valid, refused) = (Code::VALID, Code::ENDORSEMENT_POLICY_FAILURE);
+    for (block, code) in
+        ledger.blocks.iter_mut().zip([valid, valid, refused, valid, valid, refused])
+    {
+        block.slot(Slot::Flags).push(code.0);
+    }
+    let (source, store) = (ledger.save(), TempDir::new().unwrap());
+    let in_steps = (0..=5).map(|block| replay_to(source.path(), &store, Some(block)).unwrap());
+    let resumed = in_steps.reduce(|_, later| later).unwrap();
+    assert_eq!(places(&resumed), [2, 5].map(|block| (FindingKind::Verdict, block, Some(0))));
+    let unbroken = replay_to(source.path(), &TempDir::new().unwrap(), None).unwrap();
+    assert_eq!((resumed.findings, resumed.warnings), (unbroken.findings, unbroken.warnings));
+}
+
+fn stop_of(store: &TempDir) -> Option<String> {
+    let ledger = query::Ledger::open(&[store.path().into()], &Options::default()).unwrap();
+    ledger.report().stop.clone()
+}
+
+#[test]
+fn a_store_says_why_it_ends_until_it_goes_on() {
+    let (sound, mut unsigned, store) = (codes().save(), codes(), TempDir::new().unwrap());
+    unsigned.blocks[30].slot(Slot::Signatures).clear();
+    let unsigned = unsigned.save();
+    replay_to(unsigned.path(), &store, Some(29)).unwrap();
+    assert_eq!(stop_of(&store), None);
+    assert_eq!(replay_to(unsigned.path(), &store, None).unwrap().stop, None);
+    assert!(stop_of(&store).unwrap().contains("block 30, block-signature"));
+    let no_further = replay_to(sound.path(), &store, Some(29)).unwrap();
+    assert_eq!(no_further.warnings, Vec::from_iter(stop_of(&store)));
+
+    // The stored blocks lead up to a block that is not the trusted one.
+    let options = Options { expect: vec![Pin { block: 40, hash: [0; 32] }], ..Options::default() };
+    replay(&[sound.path().into()], store.path(), &options).unwrap();
+    assert!(stop_of(&store).unwrap().contains("block 40, pin"));
+    assert_eq!(replay_to(sound.path(), &store, None).unwrap().outcome(), Outcome::Clean);
+    assert_eq!(stop_of(&store), None);
+
+    let store = TempDir::new().unwrap();
+    audit(&[fixture("plugin-v2/orderer")], Some(store.path()), &Options::default()).unwrap();
+    assert!(stop_of(&store).unwrap().contains("verdicts stop before block 4"));
 }

@@ -63,7 +63,11 @@ pub fn diff(a: &Path, b: &Path, options: &Options) -> Result<Comparison, Error> 
             compare(chains, sides.each_ref().map(|side| &side.source.paths[..]), options)?;
         comparison.outcome = comparison.outcome.max(outcome);
         comparison.channels.push(answer);
-        comparison.warnings.extend(chains.into_iter().flat_map(Chain::warnings));
+        for (name, chain) in NAMES.into_iter().zip(chains) {
+            let stop = chain.report().and_then(|report| report.stop.as_ref());
+            comparison.warnings.extend(stop.map(|stop| format!("in {name}, {stop}")));
+            comparison.warnings.extend(chain.warnings());
+        }
     }
     Ok(comparison)
 }
