@@ -32,6 +32,17 @@ impl ChainFlags {
     }
 }
 
+/// Splits `LEDGER... WORD...`. A further argument is part of the ledger if there is such a path and
+/// it is not plainly a word.
+pub fn paths_and_words(
+    arguments: &[PathBuf],
+    is_word: impl Fn(&str) -> bool,
+) -> (&[PathBuf], Vec<String>) {
+    let is_path = |it: &&PathBuf| it.exists() && !it.to_str().is_some_and(&is_word);
+    let (paths, words) = arguments.split_at(1 + arguments[1..].iter().take_while(is_path).count());
+    (paths, words.iter().map(|word| word.to_string_lossy().into()).collect())
+}
+
 /// Refuses a ledger that does not meet the pins that were given.
 pub fn open_chain(
     flags: &LedgerFlags,

@@ -1,13 +1,12 @@
 //! `fabreplay explain`.
 
-use std::path::PathBuf;
-use std::slice;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use fabreplay_core::Outcome;
 use fabreplay_core::inspect::{self, Answer, Target, Value};
 
-use crate::chain_flags::{ask, open_chain};
+use crate::chain_flags::{ask, open_chain, paths_and_words};
 use crate::exit::Failure;
 use crate::ledger_args::LedgerFlags;
 use crate::output::{self, facts};
@@ -15,21 +14,19 @@ use crate::output::{self, facts};
 const EXAMPLES: &str = "Examples:
   fabreplay explain /var/hyperledger/production 3:1 --channel trade
   fabreplay explain store 9f2c41
+  fabreplay explain fetched/*.block 35:0
   fabreplay explain 11";
 
 /// Say why a transaction is invalid, or what a validation code means
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
-#[command(override_usage = "fabreplay explain [OPTIONS] <LEDGER> <TX>...\n       \
+#[command(override_usage = "fabreplay explain [OPTIONS] <LEDGER>... <TX>...\n       \
                       fabreplay explain [--json] <CODE>")]
 pub struct Explain {
-    /// A store, or blocks to replay; or, alone, a code's number or name
-    #[arg(value_name = "LEDGER|CODE")]
-    subject: PathBuf,
-
-    /// BLOCK:INDEX, a transaction's id, or the beginning of one
-    #[arg(value_name = "TX")]
-    transactions: Vec<String>,
+    /// A store or blocks to replay, and then each transaction as BLOCK:INDEX, an id, or the
+    /// beginning of one; or, alone, a code's number or name
+    #[arg(required = true, value_name = "LEDGER|TX|CODE")]
+    arguments: Vec<PathBuf>,
 
     /// Print the answer as one JSON object
     #[arg(long)]
@@ -41,17 +38,17 @@ pub struct Explain {
 
 impl Explain {
     pub fn run(self) -> Result<Outcome, Failure> {
-        match self.transactions.is_empty() {
-            true => self.code()?,
-            false => self.transactions()?,
+        match paths_and_words(&self.arguments, |word| Target::from(word).block().is_some()) {
+            (paths, words) if words.is_empty() => self.code(&paths[paths.len() - 1])?,
+            (paths, words) => self.transactions(paths, &words)?,
         }
         Ok(Outcome::Clean)
     }
 
-    fn code(&self) -> Result<(), Failure> {
-        let code = self.subject.to_str().and_then(inspect::parse_code).ok_or_else(|| {
-            let message =
-                format!("{:?} is no validation code, and no transaction is named", self.subject);
+    fn code(&self, subject: &Path) -> Result<(), Failure> {
+        let alone = subject.to_str().filter(|_| self.arguments.len() == 1);
+        let code = alone.and_then(inspect::parse_code).ok_or_else(|| {
+            let message = format!("{subject:?} is no validation code, and no transaction is named");
             let hint = "give a code such as 11 or MVCC_READ_CONFLICT, or a ledger and then \
                         BLOCK:INDEX or an id";
             Failure::new(message, Some(hint.into()))
@@ -63,11 +60,9 @@ impl Explain {
         }
     }
 
-    fn transactions(&self) -> Result<(), Failure> {
-        let targets: Vec<_> =
-            self.transactions.iter().map(|text| Target::from(&text[..])).collect();
+    fn transactions(&self, paths: &[PathBuf], names: &[String]) -> Result<(), Failure> {
+        let targets: Vec<_> = names.iter().map(|text| Target::from(&text[..])).collect();
         let through = targets.iter().try_fold(0, |last, target| Some(target.block()?.max(last)));
-        let paths = slice::from_ref(&self.subject);
         let chain = open_chain(&self.flags, paths, through)?;
         let explain_all =
             || targets.iter().map(|it| chain.explain(it)).collect::<Result<Vec<_>, _>>();

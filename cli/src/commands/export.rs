@@ -5,16 +5,15 @@ use std::io::{self, Write};
 use std::ops::ControlFlow::{Break, Continue};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::slice;
 
 use clap::Args;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use fabreplay_core::inspect::{Chain, Table};
 use fabreplay_core::{Error, Outcome};
 
-use crate::chain_flags::{ChainFlags, ask};
+use crate::chain_flags::{ChainFlags, ask, paths_and_words};
 use crate::exit::Failure;
 use crate::output::rows::Format;
+use crate::output::type_guess::TypeGuess;
 use crate::output::{self, counted, escaped};
 
 const EXAMPLES: &str = "Examples:
@@ -29,14 +28,12 @@ const BYTES_AT_ONCE: usize = 64 << 10;
 /// Invalid transactions are included, with their codes.
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
+#[command(override_usage = "fabreplay export [OPTIONS] <LEDGER>... [TABLE]...")]
 pub struct Export {
-    /// A store, or blocks (a data folder, a block file, an archive) to replay into a temporary one
-    #[arg(value_name = "LEDGER")]
-    ledger: PathBuf,
-
-    /// One for standard output, or any number with --out [default: all]
-    #[arg(value_name = "TABLE", value_parser = table_parser(), required_unless_present = "out")]
-    tables: Vec<Table>,
+    /// A store or blocks to replay, and then the tables: blocks, transactions, reads, writes, events
+    /// or state; one for standard output, or any number with --out [default: all]
+    #[arg(required = true, value_name = "LEDGER|TABLE")]
+    arguments: Vec<PathBuf>,
 
     /// How the rows are written
     #[arg(long, value_enum, default_value = "csv")]
@@ -58,9 +55,15 @@ pub struct Export {
     flags: ChainFlags,
 }
 
-fn table_parser() -> impl TypedValueParser<Value = Table> {
-    PossibleValuesParser::new(Table::ALL.iter().map(|table| table.name()))
-        .map(|name| *Table::ALL.iter().find(|table| table.name() == name).expect("it was listed"))
+fn table_named(name: &str) -> Result<Table, Failure> {
+    Table::ALL.iter().copied().find(|table| table.name() == name).ok_or_else(|| {
+        Failure::new(format!("{name:?} is no table, and no path before the tables"), table_hint())
+    })
+}
+
+fn table_hint() -> Option<String> {
+    let names: Vec<_> = Table::ALL.iter().map(|table| table.name()).collect();
+    Some(format!("name one of {}, or give --out DIR for a file of each", names.join(", ")))
 }
 
 fn unwritable(path: &Path) -> impl Fn(io::Error) -> Failure {
@@ -73,32 +76,24 @@ impl Export {
             let message = format!("--from {} lies after --through {through}", self.from);
             return Err(Failure::new(message, Some("--from names the lower block".into())));
         }
-        match (&self.out, &self.tables[..]) {
-            (Some(folder), _) => self.to_files(folder)?,
+        let (paths, names) = paths_and_words(&self.arguments, |word| table_named(word).is_ok());
+        let tables = names.iter().map(|name| table_named(name)).collect::<Result<Vec<_>, _>>()?;
+        match (&self.out, &tables[..]) {
+            (Some(folder), _) => self.to_files(paths, &tables, folder)?,
             (None, &[table]) => {
-                let chain = self.open()?;
+                let chain = self.flags.open(paths, self.through)?;
                 let (written, _) =
                     ask(&chain, || self.write(&chain, table, &mut io::stdout().lock()))?;
                 output::written(written.map(drop))?;
             }
-            (None, _) => {
-                let hint = "name one table, or give --out DIR for a file of each";
-                return Err(Failure::new(
-                    "standard output takes only one table",
-                    Some(hint.into()),
-                ));
-            }
+            (None, _) => return Err(Failure::new("standard output takes one table", table_hint())),
         }
         Ok(Outcome::Clean)
     }
 
-    fn open(&self) -> Result<Chain, Failure> {
-        self.flags.open(slice::from_ref(&self.ledger), self.through)
-    }
-
     /// A file is named after its table and never after anything in the ledger. It appears whole.
-    fn to_files(&self, folder: &Path) -> Result<(), Failure> {
-        let is_wanted = |table: &&Table| self.tables.is_empty() || self.tables.contains(table);
+    fn to_files(&self, paths: &[PathBuf], tables: &[Table], folder: &Path) -> Result<(), Failure> {
+        let is_wanted = |table: &&Table| tables.is_empty() || tables.contains(table);
         let file = |&table: &Table| {
             (table, folder.join(table.name()).with_extension(self.format.extension()))
         };
@@ -106,14 +101,14 @@ impl Export {
         if let Some((_, taken)) = files.iter().find(|(_, path)| path.symlink_metadata().is_ok()) {
             return Err(unwritable(taken)(io::Error::other("it exists, and is left as it is")));
         }
-        let chain = self.open()?;
+        let chain = self.flags.open(paths, self.through)?;
         fs::create_dir_all(folder).map_err(unwritable(folder))?;
         let write_file = |(table, path): &(Table, PathBuf)| {
             let mut partial = tempfile::Builder::new();
             partial.prefix(".fabreplay-partial-").permissions(Permissions::from_mode(0o666));
             let mut file = partial.tempfile_in(folder).map_err(unwritable(path))?;
             let rows = match self.write(&chain, *table, &mut file) {
-                Err(error @ Error::UnknownState { .. }) if self.tables.is_empty() => {
+                Err(error @ Error::UnknownState { .. }) if tables.is_empty() => {
                     output::warn(&format!("{} is left out: {error}", path.display()));
                     return Ok(());
                 }
@@ -138,8 +133,10 @@ impl Export {
     ) -> Result<io::Result<u64>, Error> {
         let columns = table.columns();
         let (mut text, mut rows) = (self.format.header(&columns), 0);
+        let mut guess = TypeGuess::new(self.format, &columns);
         let flow = chain.export(table, self.from..=self.through.unwrap_or(u64::MAX), |row| {
             rows += 1;
+            guess.add_row(row);
             self.format.add_row(&columns, row, &mut text);
             if text.len() < BYTES_AT_ONCE {
                 return Continue(());
@@ -148,6 +145,13 @@ impl Export {
             text.clear();
             written.map_or_else(Break, Continue)
         })?;
+        for column in guess.wrong {
+            output::warn(&format!(
+                "DuckDB may guess a wrong type for {column:?} from the first rows of {}; read that \
+                 table with sample_size = -1",
+                table.name()
+            ));
+        }
         Ok(match flow {
             Break(error) => Err(error),
             Continue(()) => {

@@ -10,6 +10,7 @@ pub mod snapshot;
 pub mod snapshot_json;
 mod summary;
 mod text;
+pub mod type_guess;
 
 use std::io::{self, ErrorKind, Write};
 

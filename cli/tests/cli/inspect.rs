@@ -111,6 +111,33 @@ fn a_pin_that_fails_leaves_no_answer() {
 }
 
 #[test]
+fn a_ledger_may_be_several_paths() {
+    let singles: Vec<_> = (0..=7)
+        .map(|n| format!("fixtures/two-channels/fetched/from-peer/assets_{n}.block"))
+        .collect();
+    for (command, word) in [("explain", "7:0"), ("export", "writes")] {
+        let of_singles = text_of(fabreplay(&[command]).args(&singles).arg(word), 0);
+        assert_eq!(of_singles, text_of(&mut fabreplay(&[command, ASSETS, word]), 0));
+        text_of(fabreplay(&[command]).args(&singles), 2);
+    }
+    let misspelt = text_of(&mut fabreplay(&["export", ASSETS, "write"]), 2);
+    assert!(misspelt.contains(r#""write" is no table"#), "{misspelt}");
+}
+
+#[test]
+fn a_store_warns_of_the_damage_that_it_ends_at() {
+    let (mut bytes, store) = (block_file("two-channels", "assets"), TempDir::new().unwrap());
+    let middle = bytes.len() / 2;
+    bytes[middle] ^= 1;
+    let (_folder, damaged) = saved(&bytes);
+    text_of(fabreplay(&["replay"]).arg(damaged).arg("--store").arg(store.path()), 1);
+    for (command, rest) in [("show", &[][..]), ("state", &["_lifecycle"]), ("diff", &[ASSETS])] {
+        let text = text_of(fabreplay(&[command]).arg(store.path()).args(rest), 0);
+        assert!(text.contains("could add no more to the store: block 4, data-hash"), "{text}");
+    }
+}
+
+#[test]
 fn a_piped_block_file_is_read_like_a_saved_one() {
     let ask = |ledger| fabreplay(&["export", ledger, "writes"]);
     let piped = text_of(ask("-").write_stdin(block_file("two-channels", "assets")), 0);
@@ -141,8 +168,7 @@ fn an_export_writes_a_file_for_each_table_and_replaces_none() {
             lines.lines().all(|line| names(line) == names(lines.lines().next().unwrap())),
             "{table}"
         );
-        let nulls = lines.matches(":null").count();
-        assert_eq!(nulls, 2 * lines.matches(r#""version_block":null"#).count(), "{table}");
+        assert!(!lines.contains(":null"), "{table}");
         let ends = [csv.lines().next(), csv.lines().skip(1).last(), lines.lines().last()];
         samples += &format!("{table}\n{}\n", ends.map(Option::unwrap_or_default).join("\n"));
     }

@@ -16,6 +16,8 @@ use crate::query::{KeyState, Keys};
 
 /// Reading a certificate is slow, and a ledger may have any number of clients.
 const MAX_NAMES_REMEMBERED: usize = 4096;
+/// Not null: of a column that starts with nothing but nulls, DuckDB 2.0 drops all later values.
+const NO_VERSION: i128 = -1;
 
 /// One of the tables that a ledger can be exported as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -249,7 +251,8 @@ fn transaction_row(entry: &Entry, names: &mut Names) -> Row {
 
 fn read_rows(entry: &Entry, mut add: impl FnMut(Row)) {
     let mut add = |kind: &str, key, version: Option<Version>, end: Option<&str>| {
-        let (block, tx) = version.map(|it| (it.block, it.tx)).unzip();
+        let [block, tx] = version.map_or([NO_VERSION; 2], |it| [it.block.into(), it.tx.into()]);
+        let [block, tx] = [block, tx].map(Value::Number);
         let end = end.map(|end| Value::Key(end.into()));
         add([row![kind], key_cells(key), row![block, tx, end]].concat());
     };
