@@ -2,12 +2,14 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
 use fabreplay_core::workload::fabcoin;
 use fabreplay_core::{CryptoMode, Engine, Error, Options, Outcome, Pin, Report};
 
 use crate::exit::Failure;
+use crate::output::timings::Timings;
 use crate::start_flags::StartFlags;
 use crate::{output, size};
 
@@ -52,6 +54,10 @@ pub struct RunFlags {
     #[arg(long)]
     json: bool,
 
+    /// Hold the state in memory, with no history and no store on disk
+    #[arg(long, conflicts_with = "store")]
+    in_memory: bool,
+
     /// The validation plug-in NAME is bound to Fabric's standard logic; may be repeated
     #[arg(long, value_name = "NAME")]
     standard_plugin: Vec<String>,
@@ -73,6 +79,14 @@ pub struct RunFlags {
     #[arg(long, value_name = "SIZE", default_value = "1GiB", help_heading = "Tuning")]
     #[arg(value_parser = memory_budget)]
     memory: usize,
+
+    /// Also print the time in each stage, the depths of the queues and the hits of the caches
+    #[arg(long, help_heading = "Tuning")]
+    timings: bool,
+
+    /// Keep those figures up to date in a file, in Prometheus's text format
+    #[arg(long, value_name = "FILE", help_heading = "Tuning")]
+    metrics: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -113,9 +127,13 @@ impl RunFlags {
         let (report, speed) =
             output::with_progress(&options.progress, || job(&self.sources, &options));
         let report = report?;
-        output::print(&match self.json {
-            true => output::json(&report),
-            false => output::summary(&report, &speed),
+        let timings =
+            options.meters.map(|meters| Timings { reading: meters.reading(), speed: &speed });
+        output::print(&match (self.json, timings) {
+            (true, None) => output::json(&report),
+            (true, Some(timings)) => output::json_with_timings(&report, Some(timings.json())),
+            (false, None) => output::summary(&report, &speed),
+            (false, Some(timings)) => output::summary(&report, &speed) + &timings.text(),
         })?;
         Ok(report.outcome())
     }
@@ -131,6 +149,9 @@ impl RunFlags {
         options.trace.clone_from(&self.trace);
         options.threads = self.threads.and_then(|threads| NonZeroUsize::new(threads as usize));
         options.memory_bytes = self.memory;
+        options.in_memory = self.in_memory;
+        options.metrics.clone_from(&self.metrics);
+        options.meters = self.timings.then(Arc::default);
         options.engine = match self.engine {
             EngineFlag::Pipeline => Engine::Pipeline,
             EngineFlag::Serial => Engine::Serial,

@@ -11,6 +11,9 @@ pub mod cluster;
 mod engine;
 pub mod inspect;
 mod ledger;
+// For the command line, and not part of the stable interface.
+#[doc(hidden)]
+pub mod meters;
 mod ordering;
 mod protocol;
 pub mod query;
@@ -25,7 +28,7 @@ pub mod workload;
 
 pub use audit::{
     ChannelReport, Error, Finding, FindingKind, Options, Outcome, Pin, Progress, Report,
-    SnapshotStart, audit, parse_hash, replay,
+    SnapshotStart, audit, parse_hash, replay, replay_in_memory,
 };
 pub use engine::Engine;
 pub use fabreplay_crypto::Mode as CryptoMode;

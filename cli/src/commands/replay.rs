@@ -16,8 +16,13 @@ use crate::run_flags::RunFlags;
 #[command(after_help = "Example:\n  fabreplay replay /var/hyperledger/production --store store")]
 pub struct Replay {
     /// The folder for the state, history and verdicts; it is made if need be
-    #[arg(long, value_name = "DIR")]
-    store: PathBuf,
+    #[arg(long, value_name = "DIR", required_unless_present = "in_memory")]
+    store: Option<PathBuf>,
+
+    /// Apply transactions by their recorded flags, checking none of their signatures. Blocks and
+    /// commit hashes are still checked. The store is marked, and the exit status is never 0
+    #[arg(long)]
+    trust_recorded: bool,
 
     #[command(flatten)]
     flags: RunFlags,
@@ -25,6 +30,13 @@ pub struct Replay {
 
 impl Replay {
     pub fn run(self) -> Result<Outcome, Failure> {
-        self.flags.run(|sources, options| fabreplay_core::replay(sources, &self.store, options))
+        self.flags.run(|sources, options| {
+            let mut options = options.clone();
+            options.trust_recorded = self.trust_recorded;
+            match &self.store {
+                Some(store) => fabreplay_core::replay(sources, store, &options),
+                None => fabreplay_core::replay_in_memory(sources, &options),
+            }
+        })
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fabreplay_core::{ChannelReport, Filter, Finding, Outcome, Report};
 use serde::Serialize;
+use serde_json::Value;
 
 use super::answer::json::harmless;
 
@@ -13,6 +14,8 @@ struct ReportJson<'a> {
     channels: Vec<ChannelJson<'a>>,
     unchecked: &'a [String],
     warnings: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    timings: Option<Value>,
 }
 
 #[derive(Serialize)]
@@ -38,6 +41,7 @@ pub(super) struct ChannelJson<'a> {
     compared: u64,
     commit_hashes_compared: u64,
     assumed: u64,
+    trusted_from: Option<u64>,
     findings: Vec<FindingJson<'a>>,
     unchecked: &'a [String],
     warnings: &'a [String],
@@ -66,11 +70,16 @@ struct FindingJson<'a> {
 }
 
 pub fn json(report: &Report) -> String {
+    json_with_timings(report, None)
+}
+
+pub fn json_with_timings(report: &Report, timings: Option<Value>) -> String {
     let report = ReportJson {
         outcome: outcome(report.outcome()),
         channels: report.channels.iter().map(channel).collect(),
         unchecked: &report.unchecked,
         warnings: &report.warnings,
+        timings,
     };
     harmless(serde_json::to_string_pretty(&report).expect("a report is plain data")) + "\n"
 }
@@ -113,6 +122,7 @@ pub(super) fn channel(report: &ChannelReport) -> ChannelJson<'_> {
         compared: report.compared,
         commit_hashes_compared: report.commit_hashes_compared,
         assumed: report.assumed,
+        trusted_from: report.trusted_from,
         findings: report.findings.iter().map(finding).collect(),
         unchecked: &report.unchecked,
         warnings: &report.warnings,

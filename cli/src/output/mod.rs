@@ -10,13 +10,14 @@ pub mod snapshot;
 pub mod snapshot_json;
 mod summary;
 mod text;
+pub mod timings;
 pub mod type_guess;
 
 use std::io::{self, ErrorKind, Write};
 
 pub use answer::{Question, print_history, print_state};
 pub use generated::generated;
-pub use json::{json, outcome};
+pub use json::{json, json_with_timings, outcome};
 pub use progress::with_progress;
 pub use summary::{caveats, summary};
 pub use text::{counted, escaped};

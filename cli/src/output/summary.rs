@@ -48,6 +48,9 @@ fn conclusion(report: &Report) -> String {
             "Clean, as far as these chaincodes go".into()
         }
         Outcome::Clean => "Clean".into(),
+        Outcome::Incomplete if report.channels.iter().any(|c| c.trusted_from.is_some()) => {
+            "Not an audit: no finding, but recorded flags were trusted".into()
+        }
         Outcome::Incomplete => "Incomplete: no finding, but not all could be judged".into(),
         Outcome::Findings => format!("Not clean: {}", counted(findings, "finding", "findings")),
     }
@@ -82,6 +85,12 @@ fn channel(report: &ChannelReport) -> Vec<String> {
     }
     if let Some(filter) = &report.filter {
         lines.push(row("chaincodes", format!("{filter}; the rest is NOT_VALIDATED")));
+    }
+    if let Some(block) = report.trusted_from {
+        lines.push(row(
+            "trusted",
+            format!("recorded flags, first in block {block}: this is no audit"),
+        ));
     }
     lines.push(row("commit hash", report.commit_hash.map_or("none".into(), hex::encode)));
     lines.push(row("transactions", HumanCount(report.transactions).to_string()));

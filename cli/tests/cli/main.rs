@@ -5,6 +5,7 @@ mod inspect;
 mod kills;
 mod ledger_text;
 mod replay_and_audit;
+mod run_modes;
 mod snapshot;
 mod spec;
 mod state_and_history;

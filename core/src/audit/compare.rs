@@ -132,7 +132,8 @@ impl Comparison {
         record: &mut Record,
     ) -> bool {
         let prepared = block.prepared;
-        let Some(flags) = prepared.parts().recorded_flags() else { return false };
+        let flags = prepared.parts().recorded_flags().filter(|_| !prepared.is_trusted);
+        let Some(flags) = flags else { return false };
         let mut any_differs = false;
         for (index, (verdict, &flag)) in block.verdicts.iter().zip(flags).enumerate() {
             // That is how a sparse peer marks the transactions of other chaincodes.

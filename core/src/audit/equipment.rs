@@ -7,6 +7,7 @@ use fabreplay_crypto::Crypto;
 
 use super::{Error, Options};
 use crate::engine::Tools;
+use crate::meters;
 use crate::rules::Plugins;
 use crate::store::ChannelStore;
 
@@ -30,11 +31,13 @@ impl Equipment {
         let threads = options.threads.or(thread::available_parallelism().ok());
         let threads = threads.map_or(1, NonZeroUsize::get);
         let lanes = channels.min(threads);
+        let meters = options.meters.clone();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+        let pool = pool.start_handler(move |_| meters::measure_thread(meters.clone()));
         Ok(Self {
             crypto: Crypto::new(options.crypto, options.memory_bytes / 8 * TABLE_SHARE),
             plugins: options.plugins.clone(),
-            workers: (rayon::ThreadPoolBuilder::new().num_threads(threads).build())
-                .map_err(|error| Error::Threads(error.to_string()))?,
+            workers: pool.build().map_err(|error| Error::Threads(error.to_string()))?,
             lanes,
             memory_unit: options.memory_bytes / 8 / lanes,
         })

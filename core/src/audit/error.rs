@@ -49,6 +49,8 @@ pub enum Error {
     SerialTrace,
     #[error("a sparse peer that is alone assumes what the model would have it check")]
     SparseTrace,
+    #[error("recorded flags cannot be trusted {0}")]
+    CannotTrust(&'static str),
     #[error("cannot start the worker threads: {0}")]
     Threads(String),
     #[error("{path:?} is a store, which cannot be read together with other paths")]
@@ -92,6 +94,7 @@ impl Error {
                 "name a new file in a folder that you may write to"
             }
             Self::SerialTrace => "leave out --trace or --engine serial",
+            Self::CannotTrust(_) => "leave out --trust-recorded",
             Self::Threads(_) => "ask for fewer with --threads",
             Self::StoreAmongSources { .. } => "name the store alone, or only the blocks",
             Self::NoJudgedBlock { .. } => "`fabreplay audit` on the blocks says how far they go",

@@ -45,6 +45,8 @@ pub(crate) struct Keeper<'a> {
     /// Past an obstacle blocks get no verdicts, but are still checked. This is the last so far.
     checked_to: Option<u64>,
     has_stopped: bool,
+    /// Whether a block that was to be trusted had no flags.
+    lacked_flags: bool,
 }
 
 impl<'a> Keeper<'a> {
@@ -78,6 +80,7 @@ impl<'a> Keeper<'a> {
             commit_hash: tip.and_then(|tip| tip.commit_hash),
             trail: Trail::default(),
             checked_to: None,
+            lacked_flags: false,
         })
     }
 
@@ -250,6 +253,7 @@ impl<'a> Keeper<'a> {
         };
         self.compare(&block, soundness)?;
         self.record.note_chaincodes_in(prepared.transactions());
+        self.note_trust(prepared);
 
         let (parts, flags) = (prepared.parts(), prepared.parts().recorded_flags());
         let verdicts = block.verdicts.iter().enumerate().map(|(index, verdict)| {
@@ -286,6 +290,21 @@ impl<'a> Keeper<'a> {
         let judged = verdicts.iter().filter(|verdict| verdict.code != Code::NOT_VALIDATED).count();
         self.options.progress.transactions.fetch_add(judged as u64, Relaxed);
         Ok(())
+    }
+
+    fn note_trust(&mut self, block: &PreparedBlock) {
+        if block.is_trusted {
+            self.record.tally.trusted_from.get_or_insert(block.number());
+        } else if self.options.trust_recorded
+            && block.parts().recorded_flags().is_none()
+            && !block.has_config()
+            && !std::mem::replace(&mut self.lacked_flags, true)
+        {
+            self.warn(format!(
+                "block {} has no flags to trust, so it and any like it were judged in full",
+                block.number()
+            ));
+        }
     }
 
     pub fn checkpoint(&mut self) -> Result<(), StoreError> {

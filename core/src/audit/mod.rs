@@ -8,8 +8,10 @@ mod error;
 mod feed;
 mod forks;
 mod keeper;
+mod metrics;
 mod opening;
 mod options;
+mod output;
 mod pins;
 mod presence;
 mod record;
@@ -32,12 +34,12 @@ pub(crate) use feed::{Arrival, Ending};
 pub(crate) use keeper::Keeper;
 pub(crate) use opening::{open_source, open_store};
 pub use options::{Options, Pin, Progress, parse_hash};
+pub(crate) use output::unwritable;
 pub use report::{ChannelReport, Finding, FindingKind, Outcome, Report, SnapshotStart};
 use run::Keep;
 pub(crate) use run::best_copies;
 pub(crate) use scope::Scope;
 pub(crate) use single::SingleReplay;
-pub(crate) use verdicts::unwritable;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Job {
@@ -67,4 +69,9 @@ pub fn audit(
 /// before a block that fails its hashes or signatures.
 pub fn replay(sources: &[PathBuf], store: &Path, options: &Options) -> Result<Report, Error> {
     run::run(Job::Replay, sources, Keep::In(store), options)
+}
+
+/// A [`replay`] from the beginning that writes nothing to disk, and keeps only its report.
+pub fn replay_in_memory(sources: &[PathBuf], options: &Options) -> Result<Report, Error> {
+    run::run(Job::Replay, sources, Keep::Nowhere, &Options { in_memory: true, ..options.clone() })
 }

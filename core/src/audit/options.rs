@@ -11,6 +11,7 @@ use fabreplay_crypto::Mode;
 use super::Scope;
 use crate::engine::Engine;
 use crate::ledger::{Hash, StateDb};
+use crate::meters::Meters;
 use crate::rules::{Filter, Plugins};
 
 /// The settings of a replay or an audit. Start from the default and assign to its fields.
@@ -32,6 +33,12 @@ pub struct Options {
     /// Makes this a sparse peer, which judges and stores only these chaincodes. By default, those
     /// that the store has, or else all.
     pub chaincodes: Option<Vec<String>>,
+    /// Makes a replay apply each transaction by its recorded flag, and check none of its signatures.
+    /// The result is never clean, and the store keeps that mark. An audit refuses it.
+    pub trust_recorded: bool,
+    /// Holds the state of each copy that is not kept in memory, in place of a temporary folder.
+    /// The run fails if it outgrows `memory_bytes`.
+    pub in_memory: bool,
     /// How the work is ordered.
     pub engine: Engine,
     /// Whose arithmetic checks hashes and signatures.
@@ -44,6 +51,11 @@ pub struct Options {
     pub verdicts: Option<PathBuf>,
     /// Where to record the pipeline's steps, for checking against its TLA+ model.
     pub trace: Option<PathBuf>,
+    /// A file to keep up to date with the run's own figures, in Prometheus's text format.
+    pub metrics: Option<PathBuf>,
+    /// Takes the same figures, for the command line.
+    #[doc(hidden)]
+    pub meters: Option<Arc<Meters>>,
     /// The validation plug-ins that can be run.
     pub plugins: Plugins,
     /// Kept up to date during the run, for another thread to watch.
@@ -70,12 +82,16 @@ impl Default for Options {
             state_db: None,
             chaincodes: None,
             scope: None,
+            trust_recorded: false,
+            in_memory: false,
             engine: Engine::default(),
             crypto: Mode::default(),
             threads: None,
             memory_bytes: 1 << 30,
             verdicts: None,
             trace: None,
+            metrics: None,
+            meters: None,
             plugins: Plugins::default(),
             progress: Arc::default(),
         }

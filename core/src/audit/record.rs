@@ -46,6 +46,9 @@ pub(super) struct Tally {
     pub commit_hash_assumed_from: Option<u64>,
     /// The first block whose commit hash was one of several, with no record to choose by.
     pub commit_hash_open_from: Option<u64>,
+    /// The first block that was applied by its recorded flags.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trusted_from: Option<u64>,
     #[serde(skip_serializing_if = "Scope::is_full")]
     pub scope: Scope,
     /// Those of the chaincodes that a sparse peer was given which some transaction has named.
@@ -172,6 +175,7 @@ impl Record {
                 is_pinned: false,
             }),
             state_db: tally.state_db,
+            trusted_from: tally.trusted_from,
             filter: tally.scope.filter(),
             first_block: tally.first_block,
             blocks: tally.blocks,

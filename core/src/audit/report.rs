@@ -62,6 +62,8 @@ pub struct ChannelReport {
     pub commit_hashes_compared: u64,
     /// How many verdicts rest on the recorded flag.
     pub assumed: u64,
+    /// The first block that a replay applied by its recorded flags. With one, this is no audit.
+    pub trusted_from: Option<u64>,
     /// What is wrong, in ledger order. What merely follows from a finding is not listed again.
     pub findings: Vec<Finding>,
     /// What could not be judged, where and why.
@@ -157,7 +159,7 @@ impl Report {
 impl ChannelReport {
     /// The result for this copy.
     pub fn outcome(&self) -> Outcome {
-        match (self.findings.is_empty(), self.unchecked.is_empty()) {
+        match (self.findings.is_empty(), self.unchecked.is_empty() && self.trusted_from.is_none()) {
             (false, _) => Outcome::Findings,
             (true, false) => Outcome::Incomplete,
             (true, true) => Outcome::Clean,

@@ -1,21 +1,21 @@
 //! Chooses the copies to check, gives each a store, and runs them side by side.
 
 use std::cmp::Reverse;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
 use parking_lot::Mutex;
 
-use super::copy::check_copy;
+use super::copy::{TraceOutput, check_compatible, check_copy};
 use super::feed::same_chain;
+use super::metrics::MetricsFile;
 use super::record::Record;
 use super::start::{check_from_start, open_snapshot};
-use super::verdicts::{VerdictTable, unwritable, would_overwrite_source};
+use super::verdicts::VerdictTable;
 use super::{ChannelReport, Equipment, Error, FindingKind, Job, Options, Report, forks};
-use crate::engine::{Engine, TraceFile};
 use crate::ledger::StateDb;
+use crate::meters;
 use crate::snapshot_format::{Snapshot, SnapshotError};
 use crate::source::{ChainCopy, Discovery, discover};
 use crate::store::{ChannelStore, Store};
@@ -29,7 +29,7 @@ struct Run<'a> {
     /// For the copies that are only checked.
     scratch: Option<Store>,
     verdicts: Mutex<Option<VerdictTable>>,
-    trace: Option<TraceFile>,
+    trace: Option<TraceOutput>,
 }
 
 /// Where the best copy of each channel is left.
@@ -47,13 +47,12 @@ pub(super) fn run(
     keep: Keep,
     options: &Options,
 ) -> Result<Report, Error> {
-    if options.trace.is_some() && options.engine == Engine::Serial {
-        return Err(Error::SerialTrace);
+    check_compatible(job, options, &options.scope().unwrap_or_default())?;
+    let (snapshot, mut options) = open_snapshot(options)?;
+    if options.metrics.is_some() {
+        options.meters.get_or_insert_default();
     }
-    if options.trace.is_some() && options.chaincodes.is_some() {
-        return Err(Error::SparseTrace);
-    }
-    let (snapshot, ref options) = open_snapshot(options)?;
+    let options = &options;
     let Discovery { mut copies, skipped, unread } = discover(sources)?;
     select(&mut copies, options)?;
     let channels: Vec<_> = copies.chunk_by(|a, b| a.channel == b.channel).collect();
@@ -66,7 +65,8 @@ pub(super) fn run(
     options.progress.bytes_total.store(total_bytes.unwrap_or(0), Relaxed);
 
     let needs_scratch =
-        job == Job::Audit && (matches!(keep, Keep::Nowhere) || copies.len() > channels.len());
+        matches!(keep, Keep::Nowhere) || (job == Job::Audit && copies.len() > channels.len());
+    let scratch = || if options.in_memory { Ok(Store::in_memory()) } else { Store::temporary() };
     let verdicts = options.verdicts.as_ref().map(|path| VerdictTable::open(path, sources));
     let run = Run {
         job,
@@ -79,28 +79,27 @@ pub(super) fn run(
             Keep::In(path) => Some(Store::open_or_create(path)?),
             Keep::OneChannelIn(store) => Some(store.clone()),
         },
-        scratch: needs_scratch.then(Store::temporary).transpose()?,
-        // Last, so that a run that cannot start leaves an earlier trace as it is.
-        trace: options.trace.as_ref().map(|path| create_trace(path, sources)).transpose()?,
+        scratch: needs_scratch.then(scratch).transpose()?,
+        trace: options.trace.as_ref().map(|path| TraceOutput::open(path, sources)).transpose()?,
     };
-    let reports = in_lanes(&channels, run.equipment.lanes, |copies| run.check_channel(copies));
-    let reports = reports.into_iter().collect::<Result<Vec<_>, _>>()?;
-    if let Some((trace, path)) = run.trace.zip(options.trace.as_ref()) {
-        trace.finish().map_err(unwritable(path))?;
-    }
+    let check_all = || {
+        let check =
+            |copies: &&_| meters::measure(options.meters.clone(), || run.check_channel(copies));
+        in_lanes(&channels, run.equipment.lanes, check).into_iter().collect::<Result<Vec<_>, _>>()
+    };
+    let reports = match options.metrics.as_ref().zip(options.meters.as_ref()) {
+        Some((path, meters)) => {
+            MetricsFile::open(path, sources)?.during((meters, &options.progress), check_all)?
+        }
+        None => check_all()?,
+    };
+    run.trace.map(TraceOutput::finish).transpose()?;
     // What cannot be read cannot say which channel it is, so it counts only if all were asked for.
     let (unchecked, warnings) = match options.channel {
         None => (unread, skipped),
         Some(_) => (Vec::new(), [unread, skipped].concat()),
     };
     Ok(Report { channels: reports.concat(), unchecked, warnings })
-}
-
-fn create_trace(path: &Path, sources: &[PathBuf]) -> Result<TraceFile, Error> {
-    if would_overwrite_source(path, sources, TraceFile::FIRST_BYTES) {
-        return Err(Error::OutputInSource { path: path.into() });
-    }
-    File::create(path).map(TraceFile::new).map_err(unwritable(path))
 }
 
 /// The copies that a run would find and choose from, each channel's best first.
@@ -155,7 +154,8 @@ fn in_lanes<T: Sync, R: Send>(items: &[T], lanes: usize, work: impl Fn(&T) -> R 
 impl Run<'_> {
     fn check_channel(&self, copies: &[ChainCopy]) -> Result<Vec<ChannelReport>, Error> {
         let (best, others) = (&copies[0], &copies[1..]);
-        let store_bytes = self.equipment.store_bytes() / copies.len().min(2);
+        let store_bytes = self.equipment.store_bytes()
+            / if self.job == Job::Audit { copies.len().min(2) } else { 1 };
         let open_scratch = || {
             let scratch = self.scratch.as_ref().expect("an audit has a store for every copy");
             scratch.staged_channel(&best.channel, store_bytes)

@@ -17,6 +17,7 @@ pub(crate) struct Intake {
     has_state: bool,
     state_db: StateDb,
     seat: Option<Arc<Seat>>,
+    trusts_recorded: bool,
 }
 
 pub(crate) struct Received {
@@ -28,6 +29,8 @@ pub(crate) struct Received {
     pub state_db: StateDb,
     /// A full peer has none.
     pub seat: Option<Arc<Seat>>,
+    /// Whether the block's flags, if it has any, are to be taken as they are.
+    pub trusts_recorded: bool,
     pub reconfiguration: Option<Reconfiguration>,
 }
 
@@ -42,7 +45,13 @@ pub(crate) struct Reconfiguration {
 impl Intake {
     /// For a run with no state so far. It gets one if it starts with a genesis block.
     pub fn new() -> Self {
-        Self { config: None, has_state: false, state_db: StateDb::default(), seat: None }
+        Self {
+            config: None,
+            has_state: false,
+            state_db: StateDb::default(),
+            seat: None,
+            trusts_recorded: false,
+        }
     }
 
     /// For a run on top of a state whose configuration this is.
@@ -60,6 +69,10 @@ impl Intake {
         Self { seat: seat.map(Arc::new), ..self }
     }
 
+    pub fn trusting(self, trusts_recorded: bool) -> Self {
+        Self { trusts_recorded, ..self }
+    }
+
     pub(super) fn config_sequence(&self) -> Option<u64> {
         self.config.as_deref().map(ChannelConfig::sequence)
     }
@@ -75,8 +88,9 @@ impl Intake {
             self.has_state = config.is_some();
         }
         let is_judged = self.has_state && config.as_ref().is_some_and(|c| !c.is_system_channel());
-        let (state_db, seat) = (self.state_db, self.seat.clone());
-        Received { block, config, is_judged, state_db, seat, reconfiguration }
+        let (state_db, seat, trusts_recorded) =
+            (self.state_db, self.seat.clone(), self.trusts_recorded);
+        Received { block, config, is_judged, state_db, seat, trusts_recorded, reconfiguration }
     }
 
     fn reconfigure(&mut self, tx: &Transaction, crypto: &Crypto) -> Option<Reconfiguration> {

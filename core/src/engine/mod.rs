@@ -31,6 +31,7 @@ pub(crate) use trace::{MemberTrace, Trace, TraceFile};
 pub(crate) use workbench::Workbench;
 
 use crate::ledger::{Block, Update};
+use crate::meters::{Stage, during};
 use crate::rules::{Plugins, Verdict};
 use crate::store::{BlockContents, ChannelStore, StoreError};
 
@@ -86,7 +87,10 @@ impl Engine {
         tools: Tools,
         commit: impl Commit,
     ) -> Result<(), StoreError> {
-        let received = blocks.fuse().map(move |block| intake.receive(block, tools.crypto));
+        let mut blocks = blocks.fuse();
+        let received = std::iter::from_fn(move || {
+            during(Stage::Read, || blocks.next().map(|block| intake.receive(block, tools.crypto)))
+        });
         match self {
             Self::Pipeline => pipeline::run(received, tools, commit),
             Self::Serial => serial::run(received, tools, commit),

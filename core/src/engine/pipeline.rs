@@ -11,6 +11,7 @@ use super::intake::Received;
 use super::prepare::{PREPARE_TRANSACTIONS, next_batch};
 use super::workbench::Workbench;
 use super::{Commit, Tools, Trace, trace};
+use crate::meters::{self, Stage, during};
 use crate::protocol::{Pipeline, Window};
 use crate::store::StoreError;
 
@@ -80,7 +81,7 @@ pub(super) fn run(
     };
     tools.workers.in_place_scope(|jobs| {
         thread::scope(|threads| {
-            threads.spawn(move || driver.read(received, jobs));
+            threads.spawn(meters::carried(move || driver.read(received, jobs)));
             let _guard = StopOnPanic(driver);
             let outcome = driver.commit_in_order(commit);
             driver.stop(None);
@@ -112,13 +113,15 @@ impl Driver<'_> {
 
     fn prepare<'s>(&'s self, batch: Vec<Received>, jobs: &Scope<'s>) {
         let _guard = StopOnPanic(self);
-        let prepared = self.bench.prepare(batch);
+        let prepared = during(Stage::Plan, || self.bench.prepare(batch));
         let mut state = self.state.lock();
-        prepared.into_iter().for_each(|(number, all)| state.machine.prepared(number, all));
-        while let Some(number) = state.machine.admit() {
-            self.record(|trace| trace.admitted(number));
-        }
-        self.hand_out(&mut state, jobs);
+        during(Stage::Schedule, || {
+            prepared.into_iter().for_each(|(number, all)| state.machine.prepared(number, all));
+            while let Some(number) = state.machine.admit() {
+                self.record(|trace| trace.admitted(number));
+            }
+            self.hand_out(&mut state, jobs);
+        });
     }
 
     fn hand_out<'s>(&'s self, state: &mut State, jobs: &Scope<'s>) {
@@ -128,14 +131,16 @@ impl Driver<'_> {
             state.judging += 1;
             jobs.spawn(move |jobs| {
                 let _guard = StopOnPanic(self);
-                if let Err(failure) = self.bench.judge(&batch) {
+                if let Err(failure) = during(Stage::Judge, || self.bench.judge(&batch)) {
                     return self.stop(Some(failure));
                 }
                 let mut state = self.state.lock();
-                state.judging -= 1;
-                self.record(|trace| trace.finished(&batch));
-                state.machine.finish(batch);
-                self.hand_out(&mut state, jobs);
+                during(Stage::Schedule, || {
+                    state.judging -= 1;
+                    self.record(|trace| trace.finished(&batch));
+                    state.machine.finish(batch);
+                    self.hand_out(&mut state, jobs);
+                });
             });
         }
         if state.machine.block_to_commit().is_some() {
@@ -150,8 +155,9 @@ impl Driver<'_> {
                 self.block_decided.wait(&mut state);
                 continue;
             };
+            meters::sample(|| state.machine.depths());
             drop(state);
-            if self.bench.commit(number, &mut commit)?.is_break() {
+            if during(Stage::Compare, || self.bench.commit(number, &mut commit))?.is_break() {
                 return Ok(());
             }
             state = self.state.lock();

@@ -8,11 +8,12 @@ use self_cell::self_cell;
 use super::intake::{Received, Reconfiguration};
 use crate::channel::ChannelConfig;
 use crate::ledger::{Block, BlockParts, Hash, StateDb, Transaction};
+use crate::meters::{Stage, during};
 use crate::rules::{
     BlockFault, Credentials, Duty, Judge, Manifest, Plugins, Reason, Role, Seat, Summary,
     check_blocks, check_credentials,
 };
-use crate::store::BlockContents;
+use crate::store::{BlockContents, ChannelStore};
 
 /// Blocks are prepared together up to either size. Signatures cost a quarter more in batches of a
 /// few hundred, and larger ones fall out of the processor's cache.
@@ -35,6 +36,8 @@ pub(crate) struct PreparedBlock {
     /// The configuration before the block, if it is known.
     pub config: Option<Arc<ChannelConfig>>,
     pub is_judged: bool,
+    /// Its recorded flags stand for verdicts, and its credentials are empty.
+    pub is_trusted: bool,
     pub state_db: StateDb,
     /// Whether the block's configuration governs the blocks after it.
     pub reconfigures: bool,
@@ -89,11 +92,21 @@ impl PreparedBlock {
         let recorded = self.parts().recorded_flags();
         let (transactions, credentials) = (self.transactions(), &self.credentials);
         let judge = Judge::new(config, plugins, transactions, credentials, recorded, self.state_db);
-        Some(judge.seated(self.seat.as_deref(), &self.roles))
+        Some(judge.seated(self.seat.as_deref(), &self.roles).trusting(self.is_trusted))
     }
 
     pub fn contents(&self) -> Option<BlockContents> {
-        let (is_judged, holds) = (|tx| self.duty(tx) == Duty::Judge, |name: &str| self.holds(name));
+        self.encode(true)
+    }
+
+    /// The same, or only the ids for a store that keeps no more.
+    pub(super) fn contents_for(&self, store: &ChannelStore) -> Option<BlockContents> {
+        self.encode(store.keeps_history())
+    }
+
+    fn encode(&self, with_calls: bool) -> Option<BlockContents> {
+        let is_judged = |tx| with_calls && self.duty(tx) == Duty::Judge;
+        let holds = |name: &str| self.holds(name);
         self.is_judged
             .then(|| BlockContents::of_share(self.number(), self.transactions(), is_judged, holds))
     }
@@ -106,7 +119,8 @@ impl PreparedBlock {
         config.into_iter().flat_map(move |config| {
             let all = self.transactions().iter().enumerate();
             all.map(move |(i, tx)| {
-                (checks_all || self.duty(i) == Duty::Judge).then_some((tx, config))
+                let is_judged = !self.is_trusted && self.duty(i) == Duty::Judge;
+                (checks_all || is_judged).then_some((tx, config))
             })
         })
     }
@@ -162,12 +176,14 @@ pub(crate) fn next_batch<T>(
 
 /// Prepares several blocks together, since signatures are cheaper in large batches.
 pub(crate) fn prepare(received: Vec<Received>, crypto: &Crypto) -> Vec<PreparedBlock> {
-    let (mut blocks, outcomes): (Vec<_>, Vec<_>) = received.into_iter().map(decode).unzip();
+    let (mut blocks, outcomes): (Vec<_>, Vec<_>) =
+        during(Stage::Decode, || received.into_iter().map(decode).unzip());
 
     let full = blocks.iter().filter(|block| !block.is_sparse);
     let full: Vec<_> = full.map(|b| (b.parts(), b.transactions(), b.config.as_deref())).collect();
-    let faults = check_blocks(&full, crypto);
+    let faults = during(Stage::Hash, || check_blocks(&full, crypto));
     for (block, fault) in blocks.iter_mut().filter(|block| !block.is_sparse).zip(faults) {
+        block.is_trusted &= fault.is_none() && !block.has_config();
         block.fault = fault;
     }
     let to_check: Vec<_> = blocks.iter().flat_map(PreparedBlock::with_configs).flatten().collect();
@@ -182,7 +198,9 @@ pub(crate) fn prepare(received: Vec<Received>, crypto: &Crypto) -> Vec<PreparedB
 }
 
 fn decode(received: Received) -> (PreparedBlock, Option<Reconfiguration>) {
-    let Received { block, config, is_judged, state_db, seat, reconfiguration } = received;
+    let Received { block, config, is_judged, state_db, seat, trusts_recorded, reconfiguration } =
+        received;
+    let is_trusted = trusts_recorded && is_judged && block.parts().recorded_flags().is_some();
     let (mut roles, mut is_sparse, mut fault) = (Vec::new(), false, None);
     let hash = block.parts().hash();
     let decoded = DecodedBlock::new(block, |block| {
@@ -210,6 +228,7 @@ fn decode(received: Received) -> (PreparedBlock, Option<Reconfiguration>) {
         decoded,
         config,
         is_judged,
+        is_trusted,
         state_db,
         reconfigures: false,
         fault,

@@ -8,6 +8,7 @@ use super::intake::Received;
 use super::prepare::{PreparedBlock, prepare};
 use super::{Commit, JudgedBlock, Tools};
 use crate::ledger::{Entry, Key, KeyRange, KeyRef, Update, Version};
+use crate::meters::{Stage, during};
 use crate::rules::{Duty, KeyName, Plugins, Verdict, View};
 use crate::store::StoreError;
 
@@ -18,11 +19,12 @@ pub(super) fn run(
 ) -> Result<(), StoreError> {
     for prepared in received.flat_map(|block| prepare(vec![block], tools.crypto)) {
         let state = StoreReader::new(tools.store);
-        let (verdicts, updates) = judge_block(&prepared, &state, tools.plugins);
+        let (verdicts, updates) =
+            during(Stage::Judge, || judge_block(&prepared, &state, tools.plugins));
         state.finish()?;
-        let contents = prepared.contents();
+        let contents = during(Stage::Plan, || prepared.contents_for(tools.store));
         let block = JudgedBlock { prepared: &prepared, verdicts, updates: &updates, contents };
-        if commit(block)?.is_break() {
+        if during(Stage::Compare, || commit(block))?.is_break() {
             break;
         }
     }

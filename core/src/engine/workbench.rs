@@ -61,7 +61,7 @@ impl<'a> Workbench<'a> {
                 (prepared.duty(index) == Duty::None).then(|| (Verdict::NOT_VALIDATED, Vec::new()))
             });
             let block = OpenBlock {
-                contents: Mutex::new(prepared.contents()),
+                contents: Mutex::new(prepared.contents_for(self.tools.store)),
                 results: Mutex::new(results.collect()),
                 prepared,
                 is_repeated,

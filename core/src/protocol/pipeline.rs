@@ -83,6 +83,14 @@ impl Pipeline {
         self.used.transactions < self.room.transactions && self.used.bytes < self.room.bytes
     }
 
+    /// The transactions that are not yet admitted, those from the oldest undecided one on, and
+    /// those before it.
+    pub fn depths(&self) -> [usize; 3] {
+        let first = self.blocks.front().map_or(self.next_ordinal, |block| block.first);
+        let (decided, admitted) = (self.graph.oldest_undecided(), self.graph.next_ordinal());
+        [self.next_ordinal - admitted, admitted - decided, decided - first].map(|n| n as usize)
+    }
+
     /// Takes note of the next block. Numbers must rise.
     pub fn receive(&mut self, number: u64, transactions: usize, bytes: usize) {
         let first = self.next_ordinal;

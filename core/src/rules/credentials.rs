@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::{Reason, form};
 use crate::channel::{ChannelConfig, Identity, Signer};
 use crate::ledger::Transaction;
+use crate::meters::{Stage, during};
 
 pub(crate) struct Signature {
     pub identity: Arc<Identity>,
@@ -53,13 +54,22 @@ pub(super) fn verify_claims<'a>(claims: impl Iterator<Item = Claim<'a>>, crypto:
             Some((Signed { key, hash, parts, signature }, holds))
         })
         .unzip();
-    for (result, holds) in results.into_iter().zip(crypto.verify_batch(&batch)) {
+    for (result, holds) in
+        results.into_iter().zip(during(Stage::Verify, || crypto.verify_batch(&batch)))
+    {
         *result = holds;
     }
 }
 
 /// The credentials of each transaction, under the configuration that comes with it.
 pub(crate) fn check_credentials(
+    transactions: &[(&Transaction, &ChannelConfig)],
+    crypto: &Crypto,
+) -> Vec<Credentials> {
+    during(Stage::Identify, || credentials_of(transactions, crypto))
+}
+
+fn credentials_of(
     transactions: &[(&Transaction, &ChannelConfig)],
     crypto: &Crypto,
 ) -> Vec<Credentials> {
@@ -76,7 +86,7 @@ pub(crate) fn check_credentials(
             tx.action.proposal_payload,
         ]);
     }
-    let digests = crypto.sha256_batch(&messages);
+    let digests = during(Stage::Hash, || crypto.sha256_batch(&messages));
     for ((credentials, (tx, _)), [id, proposal]) in
         all.iter_mut().zip(transactions).zip(digests.as_chunks().0)
     {

@@ -22,6 +22,7 @@ pub(crate) struct Judge<'a> {
     pub(super) transactions: &'a [Transaction<'a>],
     credentials: &'a [Credentials],
     recorded: Option<&'a [u8]>,
+    trusts_recorded: bool,
     state_db: StateDb,
     /// A full peer has no seat, and no roles.
     seat: Option<&'a Seat>,
@@ -63,6 +64,7 @@ impl<'a> Judge<'a> {
             transactions,
             credentials,
             recorded,
+            trusts_recorded: false,
             state_db,
             seat: None,
             roles: &[],
@@ -76,9 +78,17 @@ impl<'a> Judge<'a> {
         Self { seat, roles, ..self }
     }
 
+    /// If so, [`Self::decide`] gives the recorded flag, and needs no credentials.
+    pub fn trusting(self, trusts_recorded: bool) -> Self {
+        Self { trusts_recorded, ..self }
+    }
+
     /// Decides the transaction at the view's position, where nobody else votes.
     pub fn decide(&mut self, view: &impl View) -> Decision {
-        self.hear(view).close([])
+        match self.recorded.filter(|_| self.trusts_recorded) {
+            Some(flags) => self.take_as_recorded(Code(flags[view.position().tx as usize]), view),
+            None => self.hear(view).close([]),
+        }
     }
 
     /// Checks this peer's share of the transaction at the view's position.
@@ -133,13 +143,21 @@ impl<'a> Judge<'a> {
             hearing.require((Stage::WriteSet, 0), fails(unstorable_write(namespaces)))?;
         }
         self.check_reads(namespaces, view, hearing)?;
+        hearing.updates = self.updates_of(namespaces, view);
+        Ok(())
+    }
+
+    pub(super) fn updates_of(
+        &mut self,
+        namespaces: &[NamespaceSet],
+        view: &impl View,
+    ) -> Vec<Update> {
         let seat = self.seat;
         let held = namespaces.iter().filter(|set| seat.is_none_or(|seat| seat.holds(set.name)));
-        hearing.updates = updates(held, view, |namespace, collection| {
+        updates(held, view, |namespace, collection| {
             let definition = self.definitions.get(namespace, view);
             definition.collection(collection).map_or(0, |collection| collection.block_to_live)
-        });
-        Ok(())
+        })
     }
 
     /// The checks that a peer makes side by side for a whole block, on the state before it.

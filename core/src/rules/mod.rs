@@ -20,6 +20,7 @@ mod plugin;
 mod range;
 mod reason;
 mod seat;
+mod trust;
 mod verdict;
 mod view;
 mod writes;

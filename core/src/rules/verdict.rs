@@ -45,6 +45,8 @@ pub(crate) enum Doubt {
         namespace: String,
         check: Check,
     },
+    /// The run was told to check nothing of the transaction.
+    Trusted,
 }
 
 /// What a sparse peer cannot check of a chaincode that it does not hold. Stored by position.
@@ -66,6 +68,9 @@ impl Doubt {
     pub fn explained(&self) -> String {
         match self {
             Self::Foreign { .. } => format!("{self} is not among the chaincodes that are held"),
+            Self::Trusted => {
+                "a replay with --trust-recorded is no audit, and judges nothing".into()
+            }
             _ => format!("{self} cannot be checked offline"),
         }
     }
@@ -126,6 +131,7 @@ impl Verdict {
 impl fmt::Display for Doubt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Trusted => write!(f, "a check that was left out"),
             Self::IdemixCreator => write!(f, "the creator's Idemix credential"),
             Self::IdemixEndorser { namespace } => {
                 write!(f, "an Idemix endorsement for {namespace:?}")

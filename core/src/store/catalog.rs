@@ -52,7 +52,8 @@ impl TryFrom<String> for Digest {
 }
 
 pub(super) struct Catalog {
-    db: sled::Db,
+    /// A channel in memory has none, and saves nothing.
+    db: Option<sled::Db>,
     pub path: PathBuf,
     /// Where `db` really lies, if it is a copy. It comes after `db`, so that it outlives it.
     _copy: Option<TempDir>,
@@ -70,7 +71,7 @@ impl Catalog {
         let config = config.flush_every_ms(None);
         for _ in 0..LOCK_ATTEMPTS {
             match config.open() {
-                Ok(db) => return Ok(Self { db, path, _copy: None }),
+                Ok(db) => return Ok(Self { db: Some(db), path, _copy: None }),
                 Err(sled::Error::Io(error)) if error.to_string().contains("acquire lock") => {
                     thread::sleep(LOCK_PAUSE);
                 }
@@ -91,9 +92,17 @@ impl Catalog {
         }
     }
 
+    pub fn none(path: PathBuf) -> Self {
+        Self { db: None, path, _copy: None }
+    }
+
+    fn db(&self) -> &sled::Db {
+        self.db.as_ref().expect("a channel in memory has no documents")
+    }
+
     pub fn get(&self, digest: Digest) -> Result<Vec<u8>> {
         let mut document = Vec::new();
-        for page in self.db.scan_prefix(digest.0).values() {
+        for page in self.db().scan_prefix(digest.0).values() {
             document.extend_from_slice(&page.map_err(|e| translate(e, "read", &self.path))?);
         }
         if Digest::of(&document) != digest {
@@ -106,13 +115,13 @@ impl Catalog {
     pub fn put(&self, document: &[u8]) -> Result<Digest> {
         let digest = Digest::of(document);
         for (number, page) in (0..).zip(document.chunks(PAGE_BYTES)) {
-            self.written(self.db.insert(digest.page_key(number), page))?;
+            self.written(self.db().insert(digest.page_key(number), page))?;
         }
         Ok(digest)
     }
 
     pub fn sync(&self, durability: Durability) -> Result<()> {
-        self.written(self.db.flush())?;
+        self.written(self.db().flush())?;
         // On Linux sled only starts the write-back of a range, which a loss of power can undo.
         durability.sync(&self.path.join("db"))
     }
@@ -127,11 +136,11 @@ impl Catalog {
     pub fn retain(&self, live: &HashSet<Digest>) -> Result<()> {
         let mut after = Vec::new();
         while let Some((key, _)) =
-            self.db.get_gt(&after).map_err(|error| translate(error, "read", &self.path))?
+            self.db().get_gt(&after).map_err(|error| translate(error, "read", &self.path))?
         {
             after = match key.first_chunk().map(|digest| Digest(*digest)) {
                 Some(digest) if live.contains(&digest) => digest.page_key(u32::MAX),
-                _ => self.written(self.db.remove(&key)).map(|_| key.to_vec())?,
+                _ => self.written(self.db().remove(&key)).map(|_| key.to_vec())?,
             };
         }
         Ok(())
@@ -140,7 +149,7 @@ impl Catalog {
     fn written<T>(&self, result: sled::Result<T>) -> Result<T> {
         result.map_err(|error| {
             // Closing sled after a failed write can hang, so this handle keeps it open for good.
-            mem::forget(self.db.clone());
+            mem::forget(self.db().clone());
             translate(error, "write", &self.path)
         })
     }

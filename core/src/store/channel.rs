@@ -2,6 +2,7 @@
 
 mod bulk;
 mod id_search;
+mod in_memory;
 mod sparse;
 
 use std::fs;
@@ -27,6 +28,7 @@ use super::{BlockContents, BlockInfo, Result, StoreError, StoredTransaction, Ver
 use crate::ledger::proto::DecodeError;
 use crate::ledger::proto::wire::{Reader, put_length_prefixed};
 use crate::ledger::{Entry, KeyRange, KeyRef, Update, Version};
+use crate::meters::{self, Stage, during};
 
 /// The most work that a crash may cost.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(5);
@@ -78,15 +80,19 @@ struct Writer {
 impl ChannelStore {
     pub(super) fn open(lease: Lease, memory_bytes: usize) -> Result<Self> {
         let (sled_path, journal_path) = (lease.path.join("sled"), lease.path.join("journal"));
-        if lease.savepoint.is_none() {
+        let is_in_memory = lease.durability() == Durability::InMemory;
+        if lease.savepoint.is_none() && !is_in_memory {
             fs::create_dir_all(&sled_path).during("create", &sled_path)?;
             DataFile::create(journal_path.clone())?;
-        } else if !sled_path.join("db").is_file() {
+        } else if !is_in_memory && !sled_path.join("db").is_file() {
             return Err(StoreError::damaged(&sled_path.join("db"), "the file is missing"));
         }
         let is_writer = !lease.is_read_only();
-        let catalog =
-            if is_writer { Catalog::open(sled_path)? } else { Catalog::open_copy(sled_path)? };
+        let catalog = match (is_in_memory, is_writer) {
+            (true, _) => Catalog::none(sled_path),
+            (false, true) => Catalog::open(sled_path)?,
+            (false, false) => Catalog::open_copy(sled_path)?,
+        };
         let savepoint = lease.savepoint.map(|digest| Savepoint::load(&catalog, digest));
         let savepoint = savepoint.transpose()?.unwrap_or_default();
         let summary = savepoint.summary.map(|digest| catalog.get(digest)).transpose()?;
@@ -97,8 +103,11 @@ impl ChannelStore {
         let shelf = Arc::new(Shelf::new(lease.path.clone(), lease.durability(), share));
         let main = Tree::open(shelf.clone(), &catalog, &savepoint.main_tables, Some(share))?;
         let ids = Tree::open(shelf.clone(), &catalog, &savepoint.id_tables, None)?;
-        let journal = DataFile::open(journal_path, savepoint.journal_bytes, is_writer)?;
-        let journal = if is_writer {
+        let journal = match is_in_memory {
+            true => DataFile::in_memory(journal_path),
+            false => DataFile::open(journal_path, savepoint.journal_bytes, is_writer)?,
+        };
+        let journal = if is_writer && !is_in_memory {
             shelf.sweep(&[main.table_numbers(), ids.table_numbers()].concat())?;
             Appender::new(journal, savepoint.journal_bytes)?
         } else {
@@ -124,7 +133,11 @@ impl ChannelStore {
             tip: Mutex::new(None),
             writer: Mutex::new(writer),
             catalog,
-            max_unflushed_bytes: share.min(MAX_UNFLUSHED_BYTES),
+            max_unflushed_bytes: if is_in_memory {
+                memory_bytes
+            } else {
+                share.min(MAX_UNFLUSHED_BYTES)
+            },
             lease,
         };
         if let Some(number) = resolved {
@@ -273,18 +286,28 @@ impl ChannelStore {
         if let Some(tip) = tip.filter(|&tip| tip >= block.info.number) {
             return Err(StoreError::OutOfOrder { block: block.info.number, tip });
         }
-        self.write(|writer| {
-            (writer.current, writer.deferred) = (None, None);
-            self.insert_block(&block)?;
-            self.insert_ids(&block.contents);
-            *self.tip.lock() = Some(block.info);
-            if self.main.unflushed_bytes() + self.ids.unflushed_bytes() > self.max_unflushed_bytes {
-                both(|| self.main.flush(Then::MoreWork), || self.ids.flush(Then::MoreWork))?;
-                writer.has_flushed = true;
-            }
-            self.main.compact()?;
-            self.ids.compact()
+        during(Stage::Store, || {
+            self.write(|writer| {
+                (writer.current, writer.deferred) = (None, None);
+                self.insert_block(&block)?;
+                self.insert_ids(&block.contents);
+                *self.tip.lock() = Some(block.info);
+                writer.has_flushed |= self.make_room(Then::MoreWork)?;
+                self.main.compact()?;
+                self.ids.compact()
+            })
         })
+    }
+
+    /// Keeps the records in memory within their share. Tells whether they became tables.
+    fn make_room(&self, then: Then) -> Result<bool> {
+        if !self.keeps_history() {
+            return self.shed_history().map(|()| false);
+        }
+        if self.main.unflushed_bytes() + self.ids.unflushed_bytes() <= self.max_unflushed_bytes {
+            return Ok(false);
+        }
+        both(|| self.main.flush(then), || self.ids.flush(then)).map(|()| true)
     }
 
     fn insert_block(&self, block: &BlockCommit) -> Result<()> {
@@ -339,7 +362,12 @@ impl ChannelStore {
 
     /// Makes all that was committed and noted durable, together with `summary`, or none of it.
     pub fn checkpoint(&self, summary: &[u8]) -> Result<()> {
-        self.write(|writer| self.save(writer, Some(summary.to_vec()))).map(drop)
+        if !self.keeps_history() {
+            self.writer.lock().summary = Some(summary.to_vec());
+            return Ok(());
+        }
+        let save = |writer: &mut _| self.save(writer, Some(summary.to_vec()));
+        during(Stage::Checkpoint, || self.write(save)).map(drop)
     }
 
     /// The savepoint that holds everything, written first if there is none.
@@ -427,7 +455,8 @@ fn both(
     beside: impl FnOnce() -> Result<()> + Send,
 ) -> Result<()> {
     thread::scope(|scope| {
-        let beside = scope.spawn(beside);
-        here().and(beside.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        let beside = scope.spawn(meters::carried(|| during(Stage::Checkpoint, beside)));
+        during(Stage::Checkpoint, here)
+            .and(beside.join().unwrap_or_else(|panic| resume_unwind(panic)))
     })
 }

@@ -55,6 +55,12 @@ pub enum StoreError {
         /// The channel's folder.
         path: PathBuf,
     },
+    /// A state that has no store on disk has outgrown its memory.
+    #[error("the state and the transaction ids have outgrown their {} MiB of memory", bytes >> 20)]
+    OutOfMemory {
+        /// Their share of the budget.
+        bytes: usize,
+    },
     /// A block was committed after one with the same number or a higher one.
     #[error("block {block} cannot be stored after block {tip}")]
     OutOfOrder {
@@ -86,6 +92,7 @@ impl StoreError {
                 "restore it from a copy, or replay the blocks into a new folder"
             }
             Self::Stopped { .. } => "run again: a store goes on from its last checkpoint",
+            Self::OutOfMemory { .. } => "raise --memory, or leave out --in-memory",
             Self::OutOfOrder { .. } => return None,
         };
         Some(hint.to_owned())

@@ -1,11 +1,12 @@
 //! Files that are only appended to, and read back against a checksum.
 
 use std::fs::{self, File};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use parking_lot::RwLock;
 use tempfile::TempDir;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -22,6 +23,8 @@ const BUFFER_BYTES: usize = 256 << 10;
 pub(super) enum Durability {
     Synced,
     Temporary,
+    /// Nothing is written.
+    InMemory,
 }
 
 impl Durability {
@@ -29,7 +32,7 @@ impl Durability {
     pub fn sync(self, path: &Path) -> Result<()> {
         match self {
             Self::Synced => File::open(path).and_then(|file| file.sync_all()).during("sync", path),
-            Self::Temporary => Ok(()),
+            Self::Temporary | Self::InMemory => Ok(()),
         }
     }
 }
@@ -60,15 +63,63 @@ pub(super) fn read_array<const N: usize>(reader: &mut Reader) -> Result<[u8; N],
     reader.take(N as u64)?.try_into().map_err(|_| DecodeError::Truncated)
 }
 
+/// Where the bytes of a file lie.
+enum Medium {
+    Disk(File),
+    /// Each write, after its offset.
+    Memory(RwLock<Vec<(u64, Box<[u8]>)>>),
+}
+
+impl Medium {
+    /// In memory, the bytes must come from a single write, as those of an extent do.
+    fn read_exact_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<()> {
+        let writes = match self {
+            Self::Disk(file) => return file.read_exact_at(bytes, offset),
+            Self::Memory(writes) => writes.read(),
+        };
+        let before = &writes[..writes.partition_point(|(start, _)| *start <= offset)];
+        let rest = before.last().and_then(|(start, write)| write.get((offset - start) as usize..));
+        rest.unwrap_or_default().read_exact(bytes)
+    }
+
+    fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        match self {
+            Self::Disk(file) => return file.write_all_at(bytes, offset),
+            Self::Memory(writes) => writes.write().push((offset, bytes.into())),
+        }
+        Ok(())
+    }
+
+    fn length(&self) -> io::Result<u64> {
+        Ok(match self {
+            Self::Disk(file) => file.metadata()?.len(),
+            Self::Memory(writes) => {
+                writes.read().last().map_or(0, |(start, write)| start + write.len() as u64)
+            }
+        })
+    }
+
+    fn on_disk(&self) -> io::Result<&File> {
+        match self {
+            Self::Disk(file) => Ok(file),
+            Self::Memory(_) => Err(ErrorKind::Unsupported.into()),
+        }
+    }
+}
+
 pub(super) struct DataFile {
-    file: File,
+    file: Medium,
     pub path: PathBuf,
 }
 
 impl DataFile {
     pub fn create(path: PathBuf) -> Result<Arc<Self>> {
         let file = File::create_new(&path).during("create", &path)?;
-        Ok(Arc::new(Self { file, path }))
+        Ok(Arc::new(Self { file: Medium::Disk(file), path }))
+    }
+
+    pub fn in_memory(path: PathBuf) -> Arc<Self> {
+        Arc::new(Self { file: Medium::Memory(RwLock::default()), path })
     }
 
     /// Opens a file of which a checkpoint has recorded `length` bytes.
@@ -83,7 +134,7 @@ impl DataFile {
         if found < length {
             return Err(StoreError::damaged(&path, format!("it has {found} of {length} bytes")));
         }
-        Ok(Arc::new(Self { file, path }))
+        Ok(Arc::new(Self { file: Medium::Disk(file), path }))
     }
 
     /// Reads an extent whose offset counts from `base`.
@@ -111,7 +162,7 @@ impl DataFile {
     }
 
     fn length(&self) -> Result<u64> {
-        Ok(self.file.metadata().during("read", &self.path)?.len())
+        self.file.length().during("read", &self.path)
     }
 }
 
@@ -125,7 +176,10 @@ impl Appender {
     /// Appends after the first `length` bytes, and drops any that follow them.
     pub fn new(file: Arc<DataFile>, length: u64) -> Result<Self> {
         if file.length()? > length {
-            file.file.set_len(length).during("shorten", &file.path)?;
+            file.file
+                .on_disk()
+                .and_then(|file| file.set_len(length))
+                .during("shorten", &file.path)?;
         }
         Ok(Self::unchanged(file, length))
     }
@@ -163,8 +217,10 @@ impl Appender {
     pub fn sync(&mut self, durability: Durability) -> Result<()> {
         self.flush()?;
         match durability {
-            Durability::Synced => self.file.file.sync_data().during("sync", &self.file.path),
-            Durability::Temporary => Ok(()),
+            Durability::Synced => {
+                self.file.file.on_disk().and_then(File::sync_data).during("sync", &self.file.path)
+            }
+            Durability::Temporary | Durability::InMemory => Ok(()),
         }
     }
 }
@@ -177,5 +233,5 @@ pub(super) fn temporary_folder() -> Result<TempDir> {
 pub(super) fn names_in(folder: &Path) -> Result<Vec<String>> {
     let entries = fs::read_dir(folder).during("list", folder)?;
     let names = entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
-    names.collect::<std::io::Result<_>>().during("list", folder)
+    names.collect::<io::Result<_>>().during("list", folder)
 }

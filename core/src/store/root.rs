@@ -68,6 +68,13 @@ impl Store {
         Self::open(folder.path().to_owned(), Durability::Temporary, Some(folder))
     }
 
+    /// A store with no folder. Its channels keep no history, and end when they are dropped.
+    pub fn in_memory() -> Self {
+        // No file can be made or removed under this path.
+        let path = PathBuf::from("/dev/null");
+        Self(Arc::new(Root::new(path, Durability::InMemory, Seal::new(), Lock(None), None)))
+    }
+
     fn open(path: PathBuf, durability: Durability, temporary: Option<TempDir>) -> Result<Self> {
         let lock = lock(&path, File::try_lock)?;
         let names = names_in(&path)?;
@@ -148,7 +155,7 @@ impl ReadOnlyStore {
     pub fn into_channel(self, name: &str, memory_bytes: usize) -> Result<ChannelStore> {
         assert!(self.0.has_channel(name), "a reader cannot start a channel");
         let (channel, root) = (self.0.channel(name, memory_bytes)?, &self.0.0);
-        root.lock.0.unlock().during("unlock", &root.path)?;
+        root.lock.0.iter().try_for_each(File::unlock).during("unlock", &root.path)?;
         Ok(channel)
     }
 }
@@ -241,11 +248,11 @@ impl Root {
 
 /// Closing the file would not end the lock while a child process, which another thread is just
 /// starting, has a copy of it.
-struct Lock(File);
+struct Lock(Option<File>);
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        _ = self.0.unlock();
+        _ = self.0.iter().try_for_each(File::unlock);
     }
 }
 
@@ -253,7 +260,7 @@ impl Drop for Lock {
 fn lock(path: &Path, try_lock: fn(&File) -> Result<(), TryLockError>) -> Result<Lock> {
     let folder = File::open(path).during("open", path)?;
     match try_lock(&folder) {
-        Ok(()) => Ok(Lock(folder)),
+        Ok(()) => Ok(Lock(Some(folder))),
         Err(TryLockError::WouldBlock) => Err(StoreError::InUse { path: path.to_owned() }),
         Err(TryLockError::Error(error)) => Err(error).during("lock", path),
     }
@@ -312,7 +319,7 @@ mod tests {
     fn a_copy_of_the_locks_file_does_not_keep_a_closed_store_in_use() {
         let folder = TempDir::new().unwrap();
         let store = Store::open_or_create(folder.path()).unwrap();
-        let _inherited = store.0.lock.0.try_clone().unwrap();
+        let _inherited = store.0.lock.0.as_ref().unwrap().try_clone().unwrap();
         assert!(matches!(Store::open_or_create(folder.path()), Err(StoreError::InUse { .. })));
         drop(store);
         Store::open_or_create(folder.path()).unwrap();

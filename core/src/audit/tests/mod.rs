@@ -1,3 +1,4 @@
+mod fast_peer;
 mod idemix;
 mod peers;
 mod public;

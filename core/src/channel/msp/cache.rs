@@ -9,6 +9,7 @@ use hashbrown::HashTable;
 use parking_lot::RwLock;
 
 use super::Identity;
+use crate::meters::{self, Cache};
 
 /// Enough that a channel's few endorsers seldom share a lock.
 const SHARDS: usize = 64;
@@ -53,7 +54,9 @@ impl IdentityCache {
         let hash = self.hasher.hash_one(serialized);
         // The table uses the lowest and the highest bits.
         let shard = &self.shards[(hash >> 32) as usize % SHARDS].0;
-        if let Some(known) = shard.read().find(hash, serialized) {
+        let known = shard.read().find(hash, serialized);
+        meters::count(Cache::Identities, known.is_some());
+        if let Some(known) = known {
             return known;
         }
         let judged = Arc::new(judge());

@@ -150,6 +150,7 @@ impl Case<'_> {
                 Code::NOT_VALIDATED => {
                     "This store is a sparse peer's. Ask the blocks, or the store that holds its chaincode."
                 }
+                _ if verdict.assumed => "Only the blocks can say why: ask them.",
                 _ => "A later release stored the reason, which this one cannot read.",
             }));
         };

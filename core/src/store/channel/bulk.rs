@@ -2,7 +2,7 @@
 
 use std::iter::from_fn;
 
-use super::{ChannelStore, both};
+use super::ChannelStore;
 use crate::ledger::{Entry, KeyRef, Version};
 use crate::store::Result;
 use crate::store::layout::{self, COLLECTION_HISTORY, IdKey, state_section};
@@ -58,8 +58,7 @@ impl ChannelStore {
         self.write(|writer| {
             writer.current = None;
             tree.batch().insert(section, record);
-            if self.main.unflushed_bytes() + self.ids.unflushed_bytes() > self.max_unflushed_bytes {
-                both(|| self.main.flush(Then::Closing), || self.ids.flush(Then::Closing))?;
+            if self.make_room(Then::Closing)? {
                 tree.compact()?;
             }
             Ok(())

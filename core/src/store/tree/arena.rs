@@ -12,7 +12,7 @@ const CHUNK_BYTES: usize = 1 << OFFSET_BITS;
 const OFFSET_BITS: u32 = 18;
 
 /// A chunk's number, and an offset in it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Address(u64);
 
 impl Address {
@@ -70,6 +70,18 @@ impl Arena {
         let version = Version::new(field(2), field(3));
         let previous = (field(4) != NO_PREVIOUS).then_some(Address(field(4)));
         (Record { key, version, value: &rest[..field(1) as usize] }, previous)
+    }
+
+    /// Visits the records in the order in which they came, and frees each chunk behind it.
+    pub fn drain(mut self, mut visit: impl FnMut(Address, Record)) {
+        let mut next = self.after(None);
+        while let Some(address) = next {
+            visit(address, self.get(address).0);
+            next = self.after(next);
+            if next.is_some_and(|next| next.split().1 == 0) {
+                self.chunks[address.split().0] = Vec::new();
+            }
+        }
     }
 
     /// The record that was pushed after this one; after none, the first.

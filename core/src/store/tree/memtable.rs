@@ -62,6 +62,18 @@ impl Memtable {
         }
     }
 
+    /// Without each version after `block` that is not its key's newest.
+    pub fn without_superseded(self, block: u64) -> Self {
+        let (Self { arena, newest, hasher, .. }, mut kept) = (self, Self::default());
+        arena.drain(|address, record| {
+            let is_newest = newest.find(hasher.hash_one(record.key), |slot| slot.1 == address);
+            if is_newest.is_some() || record.version.block <= block {
+                kept.insert(record);
+            }
+        });
+        kept
+    }
+
     /// Newest first.
     pub fn versions(&self, key: &[u8]) -> impl Iterator<Item = Record<'_>> + use<'_> {
         let hash = self.hasher.hash_one(key);

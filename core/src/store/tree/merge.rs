@@ -10,6 +10,7 @@ use std::thread::{self, JoinHandle};
 use super::page::{NEWEST, Place};
 use super::records::{Records, Versions};
 use super::table::{Shelf, Table, TableWriter};
+use crate::meters::{self, Stage, during};
 use crate::store::Result;
 
 /// A record is rewritten once each time that the tree grows by about this factor.
@@ -36,7 +37,9 @@ impl Merge {
     pub fn start(shelf: &Arc<Shelf>, tables: &[Arc<Table>], inputs: Range<usize>) -> Self {
         let abandoned = Arc::new(AtomicBool::new(false));
         let job = (shelf.clone(), tables[inputs.clone()].to_vec(), abandoned.clone());
-        let thread = thread::spawn(move || merge(&job.0, &job.1, &job.2));
+        let thread = thread::spawn(meters::carried(move || {
+            during(Stage::Merge, || merge(&job.0, &job.1, &job.2))
+        }));
         Self { inputs, shelf: shelf.clone(), abandoned, thread: Some(thread) }
     }
 

@@ -35,6 +35,7 @@ use self::table::{Table, TableWriter};
 use super::Result;
 use super::catalog::{Catalog, Digest};
 use crate::ledger::Version;
+use crate::meters;
 
 /// Every look-up may visit every table, so with this many the writer waits for the merge.
 const MAX_TABLES_WHILE_MERGING: usize = 16;
@@ -98,19 +99,24 @@ impl Tree {
         key: &[u8],
         read: impl Fn(Version, &[u8]) -> T,
     ) -> Result<Option<T>> {
+        let answered = |is_hit| meters::count(meters::Cache::State, is_hit);
         // Held to the end, so that no flush can come between reading a record and caching it.
         let sections = self.sections.read();
         let Some(Section { memtable, runs }) = sections.get(section) else { return Ok(None) };
         if let Some(record) = memtable.versions(key).next() {
+            answered(true);
             return Ok(Some(read(record.version, record.value)));
         }
         if runs.is_empty() {
+            answered(true);
             return Ok(None);
         }
         let cache = self.cache.as_ref().map(|cache| (cache, CacheKey::new(section, key)));
         if let Some(known) = cache.as_ref().and_then(|(cache, key)| cache.get(key, &read)) {
+            answered(true);
             return Ok(known);
         }
+        answered(false);
         let found = find(runs.iter().rev(), Place::new(key, NEWEST))?;
         let record = found.as_ref().map(Cursor::record);
         if let Some((cache, key)) = &cache {
@@ -195,6 +201,16 @@ impl Tree {
         drop(flushed);
         self.unflushed_bytes.store(0, Relaxed);
         Ok(())
+    }
+
+    /// Forgets each version in memory that is after `block` and is not its key's newest.
+    pub fn drop_superseded(&self, block: u64) {
+        let mut bytes = 0;
+        for Section { memtable, .. } in self.sections.write().values_mut() {
+            *memtable = mem::take(memtable).without_superseded(block);
+            bytes += memtable.memory_bytes();
+        }
+        self.unflushed_bytes.store(bytes, Relaxed);
     }
 
     fn write_table(&self, sections: &Sections, then: Then) -> Result<Table> {

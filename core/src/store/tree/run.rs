@@ -12,6 +12,7 @@ use super::fences::Fences;
 use super::filter::{self, KeyHash};
 use super::page::{PageReader, PageWriter, Place, Record};
 use crate::ledger::proto::wire::Reader;
+use crate::meters;
 use crate::store::Result;
 use crate::store::file::{Appender, DataFile, Extent};
 
@@ -81,7 +82,9 @@ impl Run {
     }
 
     fn group(&self, number: usize) -> Result<Cow<'_, Arc<Group>>> {
-        if let Some(group) = self.resident[number].get() {
+        let resident = self.resident[number].get();
+        meters::count(meters::Cache::Indexes, resident.is_some());
+        if let Some(group) = resident {
             return Ok(Cow::Borrowed(group));
         }
         let bytes = self.file.read(self.offset, self.groups.extent(number))?;

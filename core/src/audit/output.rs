@@ -1,0 +1,79 @@
+//! Files that a run writes beside its store.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use super::Error;
+
+/// Opened before the run, so that a wrong path costs no time. Until [`Self::replace`] the path
+/// stays as it was found, so a run that is refused loses nothing and leaves nothing.
+pub(super) struct OutputFile {
+    pub path: PathBuf,
+    file: File,
+    is_new: bool,
+    is_used: OnceLock<()>,
+}
+
+impl OutputFile {
+    /// A file that starts with `header` is an earlier output, and may be replaced wherever it lies.
+    pub fn open(path: &Path, sources: &[PathBuf], header: &str) -> Result<Self, Error> {
+        if would_overwrite_source(path, sources, header) {
+            return Err(Error::OutputInSource { path: path.into() });
+        }
+        let is_new = fs::symlink_metadata(path).is_err();
+        let file =
+            File::options().create(true).append(true).open(path).map_err(unwritable(path))?;
+        Ok(Self { path: path.into(), file, is_new, is_used: OnceLock::new() })
+    }
+
+    /// It is not if the path names a pipe or a terminal.
+    pub fn is_plain(&self) -> bool {
+        self.file.metadata().is_ok_and(|metadata| metadata.is_file())
+    }
+
+    pub fn handle(&self) -> Result<File, Error> {
+        self.file.try_clone().map_err(unwritable(&self.path))
+    }
+
+    /// Says that the path now holds this run's output.
+    pub fn keep(&self) {
+        _ = self.is_used.set(());
+    }
+
+    /// Empties the file, on the first call only.
+    pub fn replace(&self) -> Result<(), Error> {
+        let mut emptied = Ok(());
+        self.is_used.get_or_init(|| {
+            if self.is_plain() {
+                emptied = self.file.set_len(0);
+            }
+        });
+        emptied.map_err(unwritable(&self.path))
+    }
+}
+
+impl Drop for OutputFile {
+    fn drop(&mut self) {
+        if self.is_new && self.is_used.get().is_none() {
+            _ = fs::remove_file(&self.path);
+        }
+    }
+}
+
+pub(crate) fn unwritable(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |cause| Error::Output { path: path.into(), cause }
+}
+
+fn would_overwrite_source(path: &Path, sources: &[PathBuf], header: &str) -> bool {
+    let Ok(target) = fs::canonicalize(path) else { return false };
+    let mut roots = sources.iter().filter_map(|source| fs::canonicalize(source).ok());
+    if !target.is_file() || !roots.any(|root| target.starts_with(root)) {
+        return false;
+    }
+    let mut start = Vec::new();
+    let read =
+        File::open(&target).and_then(|f| f.take(header.len() as u64).read_to_end(&mut start));
+    read.is_err() || !header.as_bytes().starts_with(&start)
+}
