@@ -27,6 +27,10 @@ differential seeds *args:
 bench-queries *count:
     cargo bench -p fabreplay --bench queries -- {{ count }}
 
+# Measure the CPU time of 4 sparse peers against a full peer's, on ledgers of `count` transactions.
+bench-cluster *count:
+    cargo bench -p fabreplay --bench cluster -- {{ count }}
+
 # Check the models with TLC at small and larger bounds; arguments name models or checks.
 verify *names:
     cargo test --quiet -p fabreplay-spec --test models the_pinned_jar

@@ -46,9 +46,9 @@ pub struct KeyArgs {
 }
 
 #[derive(Clone)]
-struct Key(Vec<u8>);
+pub struct Key(pub Vec<u8>);
 
-fn key_parser() -> impl TypedValueParser<Value = Key> {
+pub fn key_parser() -> impl TypedValueParser<Value = Key> {
     OsStringValueParser::new().try_map(|text: OsString| parse_key(text.as_encoded_bytes()).map(Key))
 }
 

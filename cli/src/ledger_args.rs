@@ -9,8 +9,8 @@ use fabreplay_core::workload::fabcoin;
 use fabreplay_core::{Error, Options, Pin};
 
 use crate::exit::Failure;
+use crate::judge_flags::memory_budget;
 use crate::output;
-use crate::run_flags::memory_budget;
 use crate::start_flags::StartFlags;
 
 /// LEDGER as the first argument.

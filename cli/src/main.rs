@@ -2,14 +2,17 @@
 
 mod chain_flags;
 mod checkers;
+mod cluster;
 mod commands;
 mod exit;
+mod judge_flags;
 mod key_args;
 mod ledger_args;
 mod notation;
 mod output;
 mod run_flags;
 mod size;
+mod source_flags;
 mod start_flags;
 
 use std::process::ExitCode;

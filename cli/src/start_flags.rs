@@ -1,11 +1,14 @@
 //! The flags for what blocks do not say: where the state starts, and which database holds it.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use fabreplay_core::{Hash, Options, StateDb, parse_hash};
 
-#[derive(Args)]
+use crate::judge_flags::{argument, name_of};
+
+#[derive(Args, Clone)]
 pub struct StartFlags {
     /// Start from this Fabric snapshot, and not from the genesis block
     #[arg(long, value_name = "DIR")]
@@ -31,6 +34,17 @@ enum StateDbFlag {
 impl StartFlags {
     pub fn is_pinned(&self) -> bool {
         self.expect_snapshot.is_some()
+    }
+
+    /// The same flags, for another process.
+    pub fn arguments(&self) -> Vec<OsString> {
+        let Self { from_snapshot, expect_snapshot, state_db } = self;
+        let arguments = [
+            from_snapshot.as_ref().map(|folder| argument("from-snapshot", folder)),
+            expect_snapshot.map(|hash| argument("expect-snapshot", hex::encode(hash))),
+            state_db.map(|kind| argument("state-db", name_of(kind))),
+        ];
+        arguments.into_iter().flatten().collect()
     }
 
     pub fn apply(&self, options: &mut Options) {

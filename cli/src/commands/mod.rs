@@ -1,6 +1,7 @@
 //! A file for each command.
 
 mod audit;
+mod cluster;
 mod diff;
 mod explain;
 mod export;
@@ -31,6 +32,8 @@ pub enum Command {
     History(history::History),
     #[command(subcommand)]
     Snapshot(snapshot::SnapshotCommand),
+    #[command(subcommand)]
+    Cluster(cluster::ClusterCommand),
     Spec(spec::Spec),
     Trace(trace::Trace),
 }
@@ -48,6 +51,7 @@ impl Command {
             Self::State(command) => command.run(),
             Self::History(command) => command.run(),
             Self::Snapshot(command) => command.run(),
+            Self::Cluster(command) => command.run(),
             Self::Spec(command) => command.run(),
             Self::Trace(command) => command.run(),
         }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::answer::json::harmless;
 
 #[derive(Serialize)]
-struct ReportJson<'a> {
+pub(super) struct ReportJson<'a> {
     outcome: &'static str,
     channels: Vec<ChannelJson<'a>>,
     unchecked: &'a [String],
@@ -49,7 +49,7 @@ pub(super) struct ChannelJson<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
-enum FilterJson<'a> {
+pub(super) enum FilterJson<'a> {
     Only(&'a BTreeSet<String>),
     AllBut(&'a BTreeSet<String>),
 }
@@ -70,18 +70,25 @@ struct FindingJson<'a> {
 }
 
 pub fn json(report: &Report) -> String {
-    json_with_timings(report, None)
+    pretty(&report_json(report))
 }
 
-pub fn json_with_timings(report: &Report, timings: Option<Value>) -> String {
-    let report = ReportJson {
+pub fn json_with_timings(report: &Report, timings: Value) -> String {
+    pretty(&ReportJson { timings: Some(timings), ..report_json(report) })
+}
+
+pub(super) fn pretty(value: &impl Serialize) -> String {
+    harmless(serde_json::to_string_pretty(value).expect("a report is plain data")) + "\n"
+}
+
+pub(super) fn report_json(report: &Report) -> ReportJson<'_> {
+    ReportJson {
         outcome: outcome(report.outcome()),
         channels: report.channels.iter().map(channel).collect(),
         unchecked: &report.unchecked,
         warnings: &report.warnings,
-        timings,
-    };
-    harmless(serde_json::to_string_pretty(&report).expect("a report is plain data")) + "\n"
+        timings: None,
+    }
 }
 
 pub fn outcome(outcome: Outcome) -> &'static str {
@@ -98,10 +105,7 @@ pub(super) fn channel(report: &ChannelReport) -> ChannelJson<'_> {
         path: report.path.to_string_lossy().into(),
         outcome: outcome(report.outcome()),
         state_db: report.state_db.to_string(),
-        chaincodes: report.filter.as_ref().map(|filter| match filter {
-            Filter::Only(names) => FilterJson::Only(names),
-            Filter::AllBut(names) => FilterJson::AllBut(names),
-        }),
+        chaincodes: report.filter.as_ref().map(filter),
         snapshot: report.snapshot.map(|start| SnapshotJson {
             block: start.block,
             hash: hex::encode(start.hash),
@@ -126,6 +130,13 @@ pub(super) fn channel(report: &ChannelReport) -> ChannelJson<'_> {
         findings: report.findings.iter().map(finding).collect(),
         unchecked: &report.unchecked,
         warnings: &report.warnings,
+    }
+}
+
+pub(super) fn filter(filter: &Filter) -> FilterJson<'_> {
+    match filter {
+        Filter::Only(names) => FilterJson::Only(names),
+        Filter::AllBut(names) => FilterJson::AllBut(names),
     }
 }
 

@@ -1,6 +1,7 @@
 //! All that reaches the terminal.
 
 mod answer;
+pub mod cluster;
 pub mod facts;
 mod generated;
 mod json;
@@ -16,13 +17,20 @@ pub mod type_guess;
 use std::io::{self, ErrorKind, Write};
 
 pub use answer::{Question, print_history, print_state};
+use fabreplay_core::{Outcome, Report};
 pub use generated::generated;
-pub use json::{json, json_with_timings, outcome};
-pub use progress::with_progress;
+pub use json::{json_with_timings, outcome};
+pub use progress::{Speed, with_progress};
 pub use summary::{caveats, summary};
-pub use text::{counted, escaped};
+pub use text::{counted, escaped, escaped_lines};
 
 use crate::exit::Failure;
+
+/// Prints the result of a run, and gives its outcome.
+pub fn print_report(report: &Report, speed: &Speed, as_json: bool) -> Result<Outcome, Failure> {
+    print(&if as_json { json::json(report) } else { summary::summary(report, speed) })?;
+    Ok(report.outcome())
+}
 
 /// Writes to standard output. A reader that has gone away, as `head` does, is no error.
 pub fn print(text: &str) -> Result<(), Failure> {

@@ -10,7 +10,12 @@ use super::progress::Speed;
 use super::text::{counted, escaped};
 
 pub fn summary(report: &Report, speed: &Speed) -> String {
-    let mut lines: Vec<_> = report.channels.iter().flat_map(channel).collect();
+    summary_with(report, Vec::new(), speed)
+}
+
+/// `more` lines stand between the channels and the conclusion.
+pub(super) fn summary_with(report: &Report, more: Vec<String>, speed: &Speed) -> String {
+    let mut lines: Vec<_> = report.channels.iter().flat_map(channel).chain(more).collect();
     lines.extend(report.unchecked.iter().map(|text| format!("not read: {text}")));
     lines.extend(report.warnings.iter().map(|warning| format!("warning: {warning}")));
     lines.push(format!(

@@ -1,5 +1,6 @@
 //! The command line as a script or a person meets it. One program, so that it links once.
 
+mod cluster;
 mod generate;
 mod inspect;
 mod kills;

@@ -18,6 +18,7 @@ pub(crate) struct SingleReplay {
     pub options: Options,
     snapshot: Option<Snapshot>,
     sources: Vec<PathBuf>,
+    unchecked: Vec<String>,
     warnings: Vec<String>,
 }
 
@@ -32,6 +33,8 @@ impl SingleReplay {
         if let Some(wanted) = options.channel.clone().filter(|wanted| wanted != channel) {
             return Err(Error::NoSuchChannel { wanted, found: vec![channel.into()] });
         }
+        // What cannot be read cannot say which channel it is, so it counts unless one was chosen.
+        let is_chosen = options.channel.is_some();
         let options =
             Options { channel: Some(channel.into()), scope: Some(scope), ..options.clone() };
         let (snapshot, options) = open_snapshot(&options)?;
@@ -41,9 +44,13 @@ impl SingleReplay {
         };
         select(&mut copies, &options)?;
         let others = copies.drain(1..).map(|other| other.not_read()).collect();
-        let (copy, warnings) = (copies.remove(0), [unread, skipped, others].concat());
+        let copy = copies.remove(0);
+        let (unchecked, warnings) = match is_chosen {
+            true => (Vec::new(), [unread, skipped, others].concat()),
+            false => (unread, [skipped, others].concat()),
+        };
         options.progress.bytes_total.store(copy.size_bytes.unwrap_or(0), Relaxed);
-        Ok(Self { copy, options, snapshot, sources: sources.into(), warnings })
+        Ok(Self { copy, options, snapshot, sources: sources.into(), unchecked, warnings })
     }
 
     /// `drive` gives the keeper each block in turn. It is not called if the start is refused.
@@ -64,7 +71,7 @@ impl SingleReplay {
         table.map(|table| table.write(store)).transpose()?;
         Ok(Report {
             channels: vec![report],
-            unchecked: Vec::new(),
+            unchecked: self.unchecked.clone(),
             warnings: self.warnings.clone(),
         })
     }

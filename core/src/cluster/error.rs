@@ -31,6 +31,10 @@ pub enum ClusterError {
     BlockGone { peer: usize, block: u64 },
     #[error("peer {0} has resolved no block yet")]
     NothingResolved(usize),
+    #[error("the peers' stores do not make one cluster: {0}")]
+    NoDivision(String),
+    #[error("the source can be read only once, so its load cannot be looked at first")]
+    StreamNeedsPlan,
 }
 
 impl ClusterError {
@@ -46,6 +50,8 @@ impl ClusterError {
                 "give all peers the same plan, flags and blocks, and stores that they filled together"
             }
             Self::BlockGone { .. } => "run again on a source that can be read from that block on",
+            Self::NoDivision(_) => "keep together the stores that were filled or split together",
+            Self::StreamNeedsPlan => "make a plan from a part of it, and pass that with --plan",
             Self::NothingResolved(_) => "feed the cluster first",
         }
     }

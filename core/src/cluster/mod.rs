@@ -4,6 +4,7 @@
 //! is sent them by [`conduct`], which also gathers the verdicts into a full peer's report. All of
 //! them talk through a [`Transport`], which the caller brings.
 
+mod balance;
 mod division;
 mod error;
 mod feeder;
@@ -11,6 +12,7 @@ mod lookahead;
 mod messages;
 mod peer;
 mod reader;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod transport;
@@ -18,12 +20,14 @@ mod transport;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use balance::Proposal;
 pub use division::Division;
 pub use error::ClusterError;
 pub use feeder::{FeederKey, conduct, feed_files};
 pub use messages::{Row, Status, Wait};
 pub use peer::Peer;
 pub use reader::Reader;
+pub use survey::Survey;
 pub use transport::{Refusal, Route, Transport, release, status};
 
 /// How a peer or a feeder behaves among the others.

@@ -4,7 +4,7 @@ use super::messages::{Reach, Read, Row};
 use super::transport::Line;
 use super::{ClusterError, Division, Route, Transport, status};
 use crate::Error;
-use crate::ledger::{KeyRange, KeyRef, Version};
+use crate::ledger::{KeyRange, KeyRef, Version, end_of_prefix};
 use crate::workload::simulation::{Simulated, SimulationError, StateReader};
 
 /// Asks one peer, which asks the owner of each chaincode. No commit waits for it.
@@ -63,6 +63,16 @@ impl<'a> Reader<'a> {
             rows.extend(page);
         }
         Ok(rows)
+    }
+
+    /// The first `limit` public keys that start with `prefix`.
+    pub fn with_prefix(
+        &self,
+        chaincode: &str,
+        prefix: &[u8],
+        limit: usize,
+    ) -> Result<Vec<Row>, Error> {
+        self.range(chaincode, prefix, end_of_prefix(prefix).as_deref(), limit)
     }
 
     fn ask(&self, key: KeyRef, range: Option<Reach>) -> Result<Vec<Row>, Error> {

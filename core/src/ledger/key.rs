@@ -196,3 +196,9 @@ pub(crate) struct Update {
     pub key: Key,
     pub entry: Entry,
 }
+
+/// The first name after all that start with `prefix`, if there is one.
+pub(crate) fn end_of_prefix(prefix: &[u8]) -> Option<Vec<u8>> {
+    let last_to_raise = prefix.iter().rposition(|&byte| byte < u8::MAX);
+    last_to_raise.map(|last| [&prefix[..last], &[prefix[last] + 1]].concat())
+}

@@ -12,7 +12,7 @@ mod transaction;
 pub(crate) use block::{Block, BlockParts, Slot, der_element, header_bytes};
 pub use code::Code;
 pub use key::Version;
-pub(crate) use key::{Entry, Key, KeyRange, KeyRef, Update};
+pub(crate) use key::{Entry, Key, KeyRange, KeyRef, Update, end_of_prefix};
 pub use state_db::StateDb;
 pub(crate) use state_db::{couchdb_form, reserved_member};
 pub(crate) use transaction::{

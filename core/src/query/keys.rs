@@ -2,7 +2,7 @@
 
 use fabreplay_crypto::sha256;
 
-use crate::ledger::KeyRange;
+use crate::ledger::{KeyRange, end_of_prefix};
 use crate::store::WriteSearch;
 
 /// Some keys of one chaincode, or of one of its private-data collections.
@@ -25,8 +25,7 @@ impl Keys {
 
     /// The public keys that start with `prefix`, which may be empty.
     pub fn with_prefix(chaincode: &str, prefix: &[u8]) -> Self {
-        let last_to_raise = prefix.iter().rposition(|&byte| byte < u8::MAX);
-        let end = last_to_raise.map(|last| [&prefix[..last], &[prefix[last] + 1]].concat());
+        let end = end_of_prefix(prefix);
         Self { chaincode: chaincode.into(), collection: None, start: prefix.into(), end }
     }
 

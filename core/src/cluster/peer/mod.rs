@@ -97,6 +97,12 @@ impl Peer {
         report
     }
 
+    /// Makes [`Self::run`] save its work and end.
+    pub fn release(&self) {
+        self.is_released.store(true, SeqCst);
+        self.bell.ring();
+    }
+
     /// Answers a request, from any thread. It may block for a moment.
     pub fn handle(&self, route: Route, request: &[u8]) -> Result<Vec<u8>, String> {
         let (request, division, rank) = (check_version(request)?, &self.division, self.seat.rank);
@@ -120,7 +126,7 @@ impl Peer {
             Route::Read => return self.read(open(request, division, rank)?.0).map(|r| encode(&r)),
             Route::Status => return Ok(encode(&*self.status.lock())),
             Route::Release => {
-                self.is_released.store(true, SeqCst);
+                self.release();
                 Vec::new()
             }
         };
