@@ -92,6 +92,14 @@ impl<'a> Keeper<'a> {
         self.has_stopped
     }
 
+    /// What it found in the block that it stopped before.
+    pub fn reason_to_stop(&self) -> Option<&str> {
+        self.passing_notes.iter().rev().find_map(|note| match note {
+            Note::Finding(Finding { message, .. }) | Note::Unchecked(message) => Some(&**message),
+            _ => None,
+        })
+    }
+
     /// Reads the copy from after the store's last block, or after a later one that is at hand.
     pub fn open_feed(
         &mut self,

@@ -31,6 +31,8 @@ pub(crate) struct Received {
     pub seat: Option<Arc<Seat>>,
     /// Whether the block's flags, if it has any, are to be taken as they are.
     pub trusts_recorded: bool,
+    /// A peer has accepted it and saved it as open, perhaps under another feeder's key.
+    pub was_saved: bool,
     pub reconfiguration: Option<Reconfiguration>,
 }
 
@@ -90,7 +92,16 @@ impl Intake {
         let is_judged = self.has_state && config.as_ref().is_some_and(|c| !c.is_system_channel());
         let (state_db, seat, trusts_recorded) =
             (self.state_db, self.seat.clone(), self.trusts_recorded);
-        Received { block, config, is_judged, state_db, seat, trusts_recorded, reconfiguration }
+        Received {
+            block,
+            config,
+            is_judged,
+            state_db,
+            seat,
+            trusts_recorded,
+            was_saved: false,
+            reconfiguration,
+        }
     }
 
     fn reconfigure(&mut self, tx: &Transaction, crypto: &Crypto) -> Option<Reconfiguration> {

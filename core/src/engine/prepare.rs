@@ -198,20 +198,31 @@ pub(crate) fn prepare(received: Vec<Received>, crypto: &Crypto) -> Vec<PreparedB
 }
 
 fn decode(received: Received) -> (PreparedBlock, Option<Reconfiguration>) {
-    let Received { block, config, is_judged, state_db, seat, trusts_recorded, reconfiguration } =
-        received;
+    let Received {
+        block,
+        config,
+        is_judged,
+        state_db,
+        seat,
+        trusts_recorded,
+        was_saved,
+        reconfiguration,
+    } = received;
     let is_trusted = trusts_recorded && is_judged && block.parts().recorded_flags().is_some();
     let (mut roles, mut is_sparse, mut fault) = (Vec::new(), false, None);
     let hash = block.parts().hash();
     let decoded = DecodedBlock::new(block, |block| {
         let (parts, envelopes) = (block.parts(), block.parts().envelopes.iter());
+        // A saved block that is whole may have been taken as such, with a manifest that nobody signed.
+        let is_thinned = || fabreplay_crypto::sha256(&parts.envelopes) != parts.header.data_hash;
         if let Some(seat) = &seat
-            && let Some(feeder) = &seat.feeder
+            && if was_saved { is_thinned() } else { seat.feeder.is_some() }
             && let Some(manifest) = Manifest::read(parts)
         {
             (roles, is_sparse) = (seat.roles(&manifest.summaries), true);
-            let checked = manifest.check(parts, feeder, &roles);
-            fault = checked.err().map(|(index, problem)| BlockFault::Sparse { index, problem });
+            let feeder = seat.feeder.filter(|_| !was_saved);
+            let problem = feeder.and_then(|feeder| manifest.check(parts, &feeder, &roles).err());
+            fault = problem.map(|(index, problem)| BlockFault::Sparse { index, problem });
             let entries = envelopes.zip(&manifest.summaries).map(|(bytes, summary)| {
                 if bytes.is_empty() { summary.stand_in() } else { Transaction::decode(bytes) }
             });

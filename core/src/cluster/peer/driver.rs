@@ -16,8 +16,8 @@ use crate::cluster::lookahead::{Lookahead, lookahead};
 use crate::cluster::messages::{BlockResult, Status, Wait, encode};
 use crate::cluster::{ClusterError, NOTICE_AFTER, Refusal};
 use crate::engine::{
-    Ballot, Candidate, JudgedBlock, Member, MemberTrace, OtherBlock, PREPARE_TRANSACTIONS, Saved,
-    StoreReader, Workbench, next_batch,
+    Ballot, Candidate, JudgedBlock, Member, MemberTrace, OtherBlock, PREPARE_TRANSACTIONS,
+    Received, Saved, StoreReader, Workbench, next_batch,
 };
 use crate::protocol::Window;
 use crate::rules::Peers;
@@ -66,9 +66,11 @@ pub(super) fn run(peer: &Peer, keeper: &mut Keeper) -> Result<Ending, Error> {
                 next_batch(&mut feed.zip(arrivals.iter()), size, |next| &next.0)
             }
         });
-        let batches = [from_elsewhere(saved)].into_iter().chain(new_blocks).map(|batch| {
-            let pairs = batch.into_iter();
-            pairs.map(|(block, arrival)| (intake.receive(block, tools.crypto), arrival)).unzip()
+        let batches = [from_elsewhere(saved)].into_iter().chain(new_blocks).enumerate();
+        let batches = batches.map(|(index, batch)| {
+            let mut receive =
+                |block| Received { was_saved: index == 0, ..intake.receive(block, tools.crypto) };
+            batch.into_iter().map(|(block, arrival)| (receive(block), arrival)).unzip()
         });
         loader.run(batches, (tools.workers, &peer.bell), |(received, arrivals): (_, Vec<_>)| {
             Candidate::prepare(received, bench).into_iter().zip(arrivals).collect()
@@ -264,7 +266,9 @@ impl Driver<'_, '_> {
     fn reason_to_end(&mut self) -> Result<Option<String>, Error> {
         let height = self.member.resolved_height();
         let unchecked = if self.keeper.has_stopped() {
-            return Ok(Some(format!("it did not accept block {height}")));
+            let reason = self.keeper.reason_to_stop().map(|reason| format!(": {reason}"));
+            let reason = reason.unwrap_or_default();
+            return Ok(Some(format!("it did not accept block {height}{reason}")));
         } else if self.arrivals.is_empty() && self.upcoming.has_ended() {
             return Ok(Some(format!("its blocks end before {height}")));
         } else if self.peer.inbox.end().is_some_and(|end| height >= end) {

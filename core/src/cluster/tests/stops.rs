@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Site, Supply};
 use crate::audit::tests::rows;
-use crate::cluster::{ClusterError, Division};
+use crate::cluster::{ClusterError, Division, FeederKey};
 use crate::engine::Saved;
 use crate::store::Store;
 use crate::testing::{blocks_of, dealt, fixture};
@@ -25,6 +25,19 @@ fn peers_stop_for_one_that_is_gone_and_go_on_when_it_comes() {
     drop(store);
 
     site.settings.patience = patience;
+    let last = rows(&fixture("mixed-v2/commit-hashes.tsv")).pop().unwrap();
+    assert_eq!(hex::encode(site.run(Supply::SentSparse).commit_hash.unwrap()), last[1]);
+}
+
+#[test]
+fn saved_sparse_blocks_outlive_the_key_that_signed_them() {
+    let mut site = Site::new(&blocks_of(&fixture("mixed-v2/peer")), 2);
+    site.write_sparse_blocks();
+    let patience = std::mem::replace(&mut site.settings.patience, Duration::from_secs(1));
+    assert_eq!(site.run_alone([0], Supply::ReadSparse)[0].outcome(), Outcome::Incomplete);
+
+    site.key = FeederKey::generate().unwrap();
+    (site.division, site.settings.patience) = (site.division.fed_by(site.key.public()), patience);
     let last = rows(&fixture("mixed-v2/commit-hashes.tsv")).pop().unwrap();
     assert_eq!(hex::encode(site.run(Supply::SentSparse).commit_hash.unwrap()), last[1]);
 }
