@@ -12,10 +12,11 @@ export STORE=%%STORE%%
 SOURCES=(%%SOURCES%%)
 
 # A member that is killed has Slurm start the job again, which goes on from the stores.
+# Status 143 is SIGTERM, as from scancel.
 member() {
   "$PROGRAM" cluster "$@" --store "$STORE"
   local status=$?
-  if ((status > 128 && ${SLURM_RESTART_COUNT:-0} < 10)); then
+  if ((status > 128 && status != 143 && ${SLURM_RESTART_COUNT:-0} < 10)); then
     scontrol requeue "$SLURM_JOB_ID"
   fi
   return "$status"
