@@ -12,6 +12,7 @@ mod lookahead;
 mod messages;
 mod peer;
 mod reader;
+mod stores;
 mod survey;
 #[cfg(test)]
 mod tests;
