@@ -11,14 +11,21 @@ use fabreplay_crypto::*;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const MODES: [Mode; 3] = [Mode::Library, Mode::Portable, Mode::Auto];
+const MODES: [fn() -> Crypto; 4] = [
+    || Crypto::new(Mode::Library, BUDGET_BYTES),
+    || Crypto::new(Mode::Portable, BUDGET_BYTES),
+    || Crypto::without_avx512(BUDGET_BYTES),
+    || Crypto::new(Mode::Auto, BUDGET_BYTES),
+];
 const BUDGET_BYTES: usize = 256 << 20;
-const BATCH: usize = 2000;
+const BATCH: usize = 1500;
 
 fn main() {
-    let [library, portable, auto] = MODES.map(|mode| Crypto::new(mode, 0).backend());
-    println!("| Microseconds each | {library} | {portable} | {auto} | {library} / {auto} |");
-    println!("|---|--:|--:|--:|--:|");
+    let [library, portable, narrow, auto] = MODES.map(|new| new().backend());
+    println!(
+        "| Microseconds each | {library} | {portable} | {narrow} | {auto} | {library} / {auto} |"
+    );
+    println!("|---|--:|--:|--:|--:|--:|");
     let bytes: Vec<u8> = (0..1u32 << 18).flat_map(|i| sha256(&[&i.to_be_bytes()])).collect();
     verifying(&bytes);
     signing(&bytes);
@@ -26,9 +33,9 @@ fn main() {
 }
 
 fn verifying(bytes: &[u8]) {
-    for (keys, count) in [(13, 90_000), (2000, 90_000), (20_000, 300_000)] {
-        let signers: Vec<_> = (0..keys).map(signer).collect();
-        let requests = requests(&signers, bytes, count);
+    let signers: Vec<_> = (0..20_000).map(signer).collect();
+    for (keys, count) in [(13, 90_000), (2000, 90_000), (20_000, 300_000), (20_000, 3000)] {
+        let requests = requests(&signers[..keys], bytes, count);
         let signatures = Crypto::new(Mode::Auto, BUDGET_BYTES).sign_batch(&requests);
         let claims: Vec<_> = (requests.iter().zip(&signatures))
             .map(|(&(signer, parts), signature)| Signed {
@@ -40,22 +47,22 @@ fn verifying(bytes: &[u8]) {
             .collect();
         let verify_all = |crypto: &Crypto, claims: &[Signed], batch| {
             // The library keeps nothing between calls, so a sample of the claims will do.
-            let claims = if crypto.backend() == "library" { &claims[..BATCH] } else { claims };
+            let claims = if crypto.backend() == "library" { &claims[..300] } else { claims };
             for batch in claims.chunks(batch) {
                 assert!(crypto.verify_batch(batch).iter().all(|&valid| valid));
             }
             claims.len()
         };
         let name = format!("Verify {count} by {keys} keys, from no tables");
-        compare(&name, if keys < 100 { 5 } else { 1 }, |mode| {
-            verify_all(&Crypto::new(MODES[mode], BUDGET_BYTES), &claims, BATCH)
+        compare(&name, if keys < 100 || count < keys { 3 } else { 1 }, |mode| {
+            verify_all(&MODES[mode](), &claims, BATCH)
         });
         if keys < 100 {
-            let warm = MODES.map(|mode| Crypto::new(mode, BUDGET_BYTES));
+            let warm = MODES.map(|new| new());
             warm.iter().for_each(|crypto| _ = verify_all(crypto, &claims, BATCH));
             for batch in [BATCH, 100, 3] {
                 compare(&format!("The same with its tables, {batch} to a batch"), 7, |mode| {
-                    verify_all(&warm[mode], &claims[..3 * BATCH], batch)
+                    verify_all(&warm[mode], &claims[..(4 * BATCH).min(100 * batch)], batch)
                 });
             }
         }
@@ -65,22 +72,29 @@ fn verifying(bytes: &[u8]) {
 fn signing(bytes: &[u8]) {
     let signers: Vec<_> = (0..13).map(signer).collect();
     let requests = requests(&signers, bytes, BATCH);
-    let warm = MODES.map(|mode| Crypto::new(mode, BUDGET_BYTES));
+    let warm = MODES.map(|new| new());
     compare("Sign", 5, |mode| black_box(warm[mode].sign_batch(&requests)).len());
 }
 
+/// What the engine hashes for 500 Smallbank transactions, which it takes as one batch.
 fn hashing(bytes: &[u8]) {
-    for (name, message_bytes, parts) in [
-        ("1,300 bytes in 2 parts", 1300, 2),
-        ("4,000 bytes", 4000, 1),
-        ("400,000 bytes in 100 parts", 400_000, 100),
+    let hashers = MODES.map(|new| new());
+    for (name, count, kinds) in [
+        ("a payload and two endorsed responses", 500, &[&[3900][..], &[330, 830], &[330, 830]][..]),
+        ("a transaction's id and proposal", 500, &[&[24, 830], &[120, 860, 70]]),
+        ("4,000 bytes of one of 5 blocks", 5, &[&[4000; 100]]),
+        ("4,000 bytes of one of 16 blocks", 16, &[&[4000; 100]]),
     ] {
-        let mut messages = Messages::default();
-        for message in bytes.chunks_exact(message_bytes) {
-            messages.push(message.chunks(message_bytes / parts));
+        let (mut messages, mut rest) = (Messages::default(), bytes);
+        for lengths in kinds.iter().cycle().take(count * kinds.len()) {
+            // Real lengths vary a little, so that messages do not end in step.
+            let mut part = |length: &usize| rest.split_off(..length + usize::from(rest[0] % 8));
+            messages.push(lengths.iter().map(|length| part(length).expect("there are enough")));
         }
-        compare(&format!("Hash {name}"), 25, |mode| {
-            black_box(Crypto::new(MODES[mode], 0).sha256_batch(&messages)).len()
+        let items = if count < 500 { count * 100 } else { count };
+        compare(&format!("Hash {name}"), 15, |mode| {
+            black_box(hashers[mode].sha256_batch(&messages));
+            items
         });
     }
 }
@@ -112,6 +126,9 @@ fn compare(name: &str, runs: usize, work: impl Fn(usize) -> usize) {
             *least = least.min(start.elapsed().as_secs_f64() * 1e6 / items as f64);
         }
     }
-    let [library, portable, auto] = least;
-    println!("| {name} | {library:.2} | {portable:.2} | {auto:.2} | {:.1} |", library / auto);
+    let [library, portable, narrow, auto] = least;
+    println!(
+        "| {name} | {library:.2} | {portable:.2} | {narrow:.2} | {auto:.2} | {:.1} |",
+        library / auto
+    );
 }

@@ -2,9 +2,13 @@
 
 use std::fmt;
 
+use crate::ecdsa::Signature;
 use crate::interleaved::Hasher;
 use crate::tuned::Tuned;
-use crate::{Messages, Signed, SigningKey, verify};
+use crate::{
+    CertificateScheme, Digest, Issued, MessageHash, Messages, Signed, SigningKey, verify,
+    verify_certificate,
+};
 
 /// Whose arithmetic does the work. Every mode gives the same answers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,8 +29,8 @@ pub struct Crypto {
 }
 
 impl Crypto {
-    /// Cheap: nothing is built until it is needed. A key that finds no room for a table within
-    /// `table_budget_bytes` is left to the library.
+    /// Cheap: nothing is built until it is needed. What is kept from one batch to the next stays
+    /// within `table_budget_bytes`.
     pub fn new(mode: Mode, table_budget_bytes: usize) -> Crypto {
         let (hasher, tuned) = match mode {
             Mode::Auto => (Hasher::fastest(), Some(Tuned::fastest(table_budget_bytes))),
@@ -34,6 +38,12 @@ impl Crypto {
             Mode::Library => (Hasher::Library, None),
         };
         Crypto { hasher, tuned }
+    }
+
+    /// What [`Mode::Auto`] would be if this CPU had no AVX-512, for the benchmark to compare with.
+    #[doc(hidden)]
+    pub fn without_avx512(table_budget_bytes: usize) -> Crypto {
+        Crypto { hasher: Hasher::narrow(), tuned: Some(Tuned::without_avx512(table_budget_bytes)) }
     }
 
     /// The name of the P-256 code in use: `avx512-ifma`, `avx2`, `portable` or `library`.
@@ -49,13 +59,35 @@ impl Crypto {
     /// What [`verify`] answers for each claim. Every `false` comes from [`verify`] itself.
     pub fn verify_batch(&self, claims: &[Signed]) -> Vec<bool> {
         let mut verdicts = match &self.tuned {
-            Some(tuned) => tuned.prove(self.hasher, claims),
+            Some(tuned) => tuned.prove(self.hasher, claims, Signed::low_s_signature),
             None => vec![false; claims.len()],
         };
         for (verdict, claim) in verdicts.iter_mut().zip(claims) {
             *verdict = *verdict || verify(claim);
         }
         verdicts
+    }
+
+    /// What [`verify_certificate`] answers for each claim. Every `false` comes from it.
+    pub fn verify_certificate_batch(&self, claims: &[Issued]) -> Vec<bool> {
+        let suits = |claim: &Issued| claim.scheme == CertificateScheme::Ecdsa(Digest::Sha256);
+        let signed: Vec<_> = (claims.iter().filter(|claim| suits(claim)))
+            .map(|&Issued { key, tbs, signature, .. }| Signed {
+                key,
+                hash: MessageHash::Sha256,
+                parts: [tbs, &[], &[]],
+                signature,
+            })
+            .collect();
+        let proved = self.tuned.as_ref().map_or_else(Vec::new, |tuned| {
+            tuned.prove(self.hasher, &signed, |claim| Signature::strict(claim.signature))
+        });
+        let mut proved = proved.into_iter();
+        let holds = |claim: &Issued| {
+            (suits(claim) && proved.next() == Some(true))
+                || verify_certificate(claim.key, claim.scheme, claim.tbs, claim.signature)
+        };
+        claims.iter().map(holds).collect()
     }
 
     /// What [`SigningKey::sign`] gives for each key and message. **Not in constant time.**

@@ -34,6 +34,15 @@ pub enum CertificateScheme {
     Ed25519,
 }
 
+/// A claim that a key signed a certificate or a revocation list: what [`verify_certificate`] takes.
+#[derive(Clone, Copy, Debug)]
+pub struct Issued<'a> {
+    pub key: &'a PublicKey,
+    pub scheme: CertificateScheme,
+    pub tbs: &'a [u8],
+    pub signature: &'a [u8],
+}
+
 /// Whether `key` signed `tbs`, the to-be-signed part of a certificate or a revocation list.
 ///
 /// An ECDSA signature must be strict DER, and may have a high s. RSA keys have 2,048 to 8,192

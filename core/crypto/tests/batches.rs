@@ -116,6 +116,33 @@ fn every_mode_and_budget_verifies_alike_on_many_threads() {
 }
 
 #[test]
+fn every_mode_takes_a_high_s_but_no_trailing_byte_on_a_certificate() {
+    let issuers = [KeyKind::P256, KeyKind::P384].map(|kind| SigningKey::from_seed(kind, [1; 32]));
+    let [sha256, sha384] = [Digest::Sha256, Digest::Sha384].map(CertificateScheme::Ecdsa);
+    let mut cases = Vec::new();
+    for issuer in &issuers {
+        let (key, low) = (issuer.public_key(), issuer.sign(&[b"tbs"]));
+        cases.extend([
+            (key, sha384, low.clone(), false),
+            (key, sha256, high_s_form(key, &low).unwrap(), true),
+            (key, sha256, [&low[..], &[0]].concat(), false),
+            (key, CertificateScheme::Ed25519, low.clone(), false),
+            (key, sha256, issuer.sign(&[b"other"]), false),
+            (key, sha256, low, true),
+        ]);
+    }
+    let (claims, expected): (Vec<_>, Vec<_>) = (cases.iter())
+        .map(|&(key, scheme, ref signature, holds)| {
+            (Issued { key, scheme, tbs: b"tbs", signature }, holds)
+        })
+        .unzip();
+    for mode in MODES {
+        let found = Crypto::new(mode, 1 << 20).verify_certificate_batch(&claims.repeat(3));
+        assert_eq!(found, expected.repeat(3), "{mode:?}");
+    }
+}
+
+#[test]
 fn each_mode_names_its_code() {
     #[cfg(target_arch = "x86_64")]
     let fastest = match (is_x86_feature_detected!("avx512ifma"), is_x86_feature_detected!("avx2")) {

@@ -7,6 +7,11 @@ pub(super) type Block = [u8; BLOCK_BYTES];
 /// How far ahead of the rounds a message is fetched from memory.
 pub(super) const PREFETCH_BYTES: usize = 6 * BLOCK_BYTES;
 
+/// FIPS 180-4, section 5.3.3.
+pub(super) const INITIAL: [u32; 8] = [
+    0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19,
+];
+
 /// FIPS 180-4, section 4.2.2.
 pub(super) const ROUND_CONSTANTS: [[u32; 4]; 16] = [
     [0x428a2f98, 0x71374491, 0xb5c0fbcf, 0xe9b5dba5],
@@ -31,8 +36,7 @@ pub(super) const ROUND_CONSTANTS: [[u32; 4]; 16] = [
 pub(super) trait Compressor: Copy {
     type State;
 
-    /// FIPS 180-4, section 5.3.3.
-    const INITIAL: Self::State;
+    fn state(words: [u32; 8]) -> Self::State;
 
     /// Absorbs into each state as many of its blocks as the shortest list has, and gives that count.
     fn compress<const N: usize>(self, streams: [(&mut Self::State, &[Block]); N]) -> usize;

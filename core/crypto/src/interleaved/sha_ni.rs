@@ -26,10 +26,9 @@ impl ShaNi {
 impl Compressor for ShaNi {
     type State = State;
 
-    const INITIAL: State = State {
-        abef: from_words([0x9b05688c, 0x510e527f, 0xbb67ae85, 0x6a09e667]),
-        cdgh: from_words([0x5be0cd19, 0x1f83d9ab, 0xa54ff53a, 0x3c6ef372]),
-    };
+    fn state([a, b, c, d, e, f, g, h]: [u32; 8]) -> State {
+        State { abef: from_words([f, e, b, a]), cdgh: from_words([h, g, d, c]) }
+    }
 
     fn words(state: &State) -> [u32; 8] {
         let ([f, e, b, a], [h, g, d, c]) = (to_words(state.abef), to_words(state.cdgh));

@@ -1,16 +1,20 @@
 //! Messages as streams of padded blocks, and the schedule that keeps several of them going.
 
+use std::array::from_fn;
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::compressor::{BLOCK_BYTES, Block, Compressor};
+use super::compressor::{BLOCK_BYTES, Block, Compressor, INITIAL};
+use super::wide::{LANES, Wide};
 
 /// Messages from this size up start first, longest first, lest one be left to finish alone.
 const LONG_MESSAGE_BYTES: usize = 16 << 10;
 
-/// Hashes `WIDTH` messages in step, which is at most 8.
+/// Hashes in the wide lanes for as long as they pay, and then `WIDTH` messages in step, which is at
+/// most 8.
 pub(super) fn sha256_each<C: Compressor, const WIDTH: usize>(
     cpu: C,
+    wide: Option<Wide>,
     messages: &[&[&[u8]]],
 ) -> Vec<[u8; 32]> {
     let mut order: Vec<(usize, usize)> = messages
@@ -22,7 +26,10 @@ pub(super) fn sha256_each<C: Compressor, const WIDTH: usize>(
     let mut waiting =
         order.into_iter().map(|(index, bytes)| Stream::new(index, messages[index], bytes));
     let mut digests = vec![[0; 32]; messages.len()];
-    let mut running = Vec::new();
+    let mut running = match wide.filter(|wide| messages.len() >= wide.least_messages) {
+        Some(wide) => run_wide(wide, &mut waiting, &mut digests),
+        None => Vec::new(),
+    };
     macro_rules! run_each_width {
         ($($width:literal)*) => {$(
             if $width <= WIDTH {
@@ -32,6 +39,49 @@ pub(super) fn sha256_each<C: Compressor, const WIDTH: usize>(
     }
     run_each_width!(8 7 6 5 4 3 2 1);
     digests
+}
+
+/// Keeps the lanes filled until too few streams are left, and gives those.
+///
+/// Some stream ends or changes part at nearly every block, so the states stay in their lanes.
+fn run_wide<'a, C: Compressor>(
+    wide: Wide,
+    waiting: &mut impl Iterator<Item = Stream<'a, C>>,
+    digests: &mut [[u8; 32]],
+) -> Vec<Stream<'a, C>> {
+    let mut streams: Vec<_> = waiting.take(LANES).collect();
+    let mut states = INITIAL.map(|word| [word; LANES]);
+    while streams.len() >= wide.least_messages {
+        // Spare lanes repeat the first stream.
+        let mut blocks = [streams[0].blocks(); LANES];
+        blocks.iter_mut().zip(&streams).for_each(|(blocks, stream)| *blocks = stream.blocks());
+        let count = wide.compress(&mut states, &blocks);
+        for lane in (0..streams.len()).rev() {
+            let stream = &mut streams[lane];
+            stream.advance(count);
+            if !stream.is_finished() {
+                continue;
+            }
+            digests[stream.index] = digest(from_fn(|word| states[word][lane]));
+            if let Some(next) = waiting.next() {
+                *stream = next;
+                states.iter_mut().zip(INITIAL).for_each(|(lanes, word)| lanes[lane] = word);
+            } else {
+                streams.swap_remove(lane);
+                states.iter_mut().for_each(|lanes| lanes[lane] = lanes[streams.len()]);
+            }
+        }
+    }
+    for (lane, stream) in streams.iter_mut().enumerate() {
+        stream.state = C::state(from_fn(|word| states[word][lane]));
+    }
+    streams
+}
+
+fn digest(words: [u32; 8]) -> [u8; 32] {
+    let mut digest = [0; 32];
+    digest.copy_from_slice(words.map(u32::to_be_bytes).as_flattened());
+    digest
 }
 
 /// Hashes `N` streams in step for as long as there are that many.
@@ -54,8 +104,7 @@ fn run<'a, C: Compressor, const N: usize>(
         }
         running.retain(|stream| {
             if stream.is_finished() {
-                let words = C::words(&stream.state).map(u32::to_be_bytes);
-                digests[stream.index].copy_from_slice(words.as_flattened());
+                digests[stream.index] = digest(C::words(&stream.state));
             }
             !stream.is_finished()
         });
@@ -81,7 +130,7 @@ impl<'a, C: Compressor> Stream<'a, C> {
     fn new(index: usize, parts: &'a [&'a [u8]], bytes: usize) -> Self {
         let mut stream = Stream {
             index,
-            state: C::INITIAL,
+            state: C::state(INITIAL),
             part: &[],
             later_parts: parts,
             length_bits: Some(bytes as u64 * 8),
@@ -97,6 +146,15 @@ impl<'a, C: Compressor> Stream<'a, C> {
     }
 
     /// The next blocks that lie together: at least one, unless the stream is finished.
+    fn blocks(&self) -> &[Block] {
+        if self.buffered.is_empty() {
+            self.part.as_chunks().0
+        } else {
+            &self.buffer[self.buffered.clone()]
+        }
+    }
+
+    /// The same, beside the state that they go into.
     fn state_and_blocks(&mut self) -> (&mut C::State, &[Block]) {
         if self.buffered.is_empty() {
             (&mut self.state, self.part.as_chunks().0)
@@ -105,6 +163,7 @@ impl<'a, C: Compressor> Stream<'a, C> {
         }
     }
 
+    #[inline]
     fn advance(&mut self, blocks: usize) {
         if self.buffered.is_empty() {
             self.part = &self.part[blocks * BLOCK_BYTES..];
@@ -117,6 +176,7 @@ impl<'a, C: Compressor> Stream<'a, C> {
     }
 
     /// Moves on to a part that starts with a whole block, or else gathers a block in the buffer.
+    #[inline(never)]
     fn refill(&mut self) {
         let Some(length_bits) = self.length_bits else { return };
         let buffer = self.buffer.as_flattened_mut();

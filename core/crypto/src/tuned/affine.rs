@@ -18,7 +18,18 @@ pub(super) struct Terms<'a, const LANES: usize> {
     pub negate: [bool; LANES],
 }
 
-impl<const LANES: usize> Terms<'_, LANES> {
+impl<'a, const LANES: usize> Terms<'a, LANES> {
+    /// The term of each source. Spare lanes repeat the first.
+    #[inline]
+    pub fn gather<T>(sources: &[T], term: impl Fn(&T) -> (&'a Entry, bool)) -> Self {
+        let (entry, negate) = term(&sources[0]);
+        let mut terms = Terms { entries: [entry; LANES], negate: [negate; LANES] };
+        for (lane, source) in (1..LANES).zip(&sources[1..]) {
+            (terms.entries[lane], terms.negate[lane]) = term(source);
+        }
+        terms
+    }
+
     pub fn prefetch(&self, field: impl Field<LANES>) {
         self.entries.iter().for_each(|entry| field.prefetch(&entry.x));
     }
@@ -94,16 +105,12 @@ impl<F: Field<LANES>, const LANES: usize> Adder<F, LANES> {
     ) -> Option<()> {
         let field = self.field;
         self.products.resize(self.products.len().max(sums.len() + 1), F::ZERO);
-        field.load(&mut self.products[0], [&F::encode(Coordinate::ONE); LANES]);
+        self.products[0] = field.splat(Coordinate::ONE);
         for (i, (sum, addend)) in sums.iter().zip(addends).enumerate() {
             let [before, after] = self.neighbours(i);
             field.mul_difference(after, [before, &addend.x, &sum.x]);
         }
-        let last = &mut self.products[sums.len()];
-        let mut lanes = field.store(last).map(F::decode);
-        Coordinate::invert_all(&mut lanes)?;
-        field.load(last, lanes.map(F::encode).each_ref());
-        Some(())
+        field.invert(&mut self.products[sums.len()])
     }
 
     /// One zero difference would zero its lane of every product, so this moves the sum's x aside.

@@ -1,5 +1,7 @@
 //! The choice of a [`Field`] at run time.
 
+use super::cache::Ladders;
+use super::comb::{Comb, Combed, x_of_comb_sums};
 use super::field::Field;
 use super::point::Point;
 use super::portable::Portable;
@@ -11,10 +13,20 @@ use super::table::{Multiple, Table, Window};
 pub(super) trait Backend: Send + Sync {
     fn name(&self) -> &'static str;
 
+    fn ladders(&self) -> Ladders;
+
     fn build_table(&self, point: Point, window: Window) -> Table;
 
     /// See [`x_of_sums`].
     fn x_of_sums(&self, columns: &[&[Multiple]]) -> Vec<Option<Words>>;
+
+    /// See [`Field::USES_TO_REPAY_COMB`].
+    fn uses_to_repay_comb(&self) -> usize;
+
+    fn build_combs(&self, points: &[Point]) -> Vec<Comb>;
+
+    /// See [`x_of_comb_sums`].
+    fn x_of_comb_sums(&self, combed: &[Combed], tabled: &[Multiple]) -> Vec<Option<Words>>;
 }
 
 struct Over<F, const LANES: usize>(F);
@@ -24,12 +36,28 @@ impl<F: Field<LANES>, const LANES: usize> Backend for Over<F, LANES> {
         F::NAME
     }
 
+    fn ladders(&self) -> Ladders {
+        F::LADDERS
+    }
+
     fn build_table(&self, point: Point, window: Window) -> Table {
         Table::build(self.0, point, window)
     }
 
     fn x_of_sums(&self, columns: &[&[Multiple]]) -> Vec<Option<Words>> {
         x_of_sums(self.0, columns)
+    }
+
+    fn uses_to_repay_comb(&self) -> usize {
+        F::USES_TO_REPAY_COMB
+    }
+
+    fn build_combs(&self, points: &[Point]) -> Vec<Comb> {
+        Comb::build_each(self.0, points)
+    }
+
+    fn x_of_comb_sums(&self, combed: &[Combed], tabled: &[Multiple]) -> Vec<Option<Words>> {
+        x_of_comb_sums(self.0, combed, tabled)
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a back end supplies: arithmetic modulo the prime on several independent numbers at once.
 
+use super::cache::Ladders;
 use super::residue::{Coordinate, Words};
 
 /// Lane-wise arithmetic, in the shapes that adding points takes.
@@ -15,6 +16,11 @@ pub(super) trait Field<const LANES: usize>: Copy + Send + Sync + 'static {
     /// How many vectors of additions share an inversion: enough to hide its cost, and few enough
     /// that their operands stay in the second-level cache.
     const VECTORS_PER_INVERSION: usize = 256;
+
+    /// How many signatures by one key it takes for a new comb to beat the library.
+    const USES_TO_REPAY_COMB: usize = 1;
+
+    const LADDERS: Ladders = Ladders::ARITHMETIC_BOUND;
 
     /// The form in which this back end keeps a number in a table. It is below the prime.
     fn encode(value: Coordinate) -> Words;
@@ -34,7 +40,6 @@ pub(super) trait Field<const LANES: usize>: Copy + Send + Sync + 'static {
     fn mul(self, out: &mut Self::Vector, a: &Self::Vector, b: &Self::Vector);
 
     /// `out = a * a`
-    #[cfg(test)]
     fn square(self, out: &mut Self::Vector, a: &Self::Vector) {
         self.mul(out, a, a);
     }
@@ -50,4 +55,30 @@ pub(super) trait Field<const LANES: usize>: Copy + Send + Sync + 'static {
 
     /// Hints that `stored` will be loaded soon.
     fn prefetch(self, _stored: &Words) {}
+
+    fn splat(self, value: Coordinate) -> Self::Vector {
+        let mut vector = Self::ZERO;
+        self.load(&mut vector, [&Self::encode(value); LANES]);
+        vector
+    }
+
+    /// The least integer of each lane. An encoding is a constant factor, which a multiplication
+    /// divides by, so multiplying by a bare 1 removes it.
+    fn values(self, vector: &Self::Vector) -> [Words; LANES] {
+        let [mut bare_one, mut product] = [Self::ZERO; 2];
+        self.load(&mut bare_one, [&[1, 0, 0, 0]; LANES]);
+        self.mul(&mut product, vector, &bare_one);
+        self.store(&product)
+    }
+
+    /// Inverts every lane. If one is zero, changes nothing and gives `None`.
+    #[must_use]
+    fn invert(self, vector: &mut Self::Vector) -> Option<()> {
+        // Read without decoding, each lane is `factor` times too large, as its inverse must be.
+        let factor = Coordinate::from_montgomery(Self::encode(Coordinate::ONE));
+        let mut lanes = self.store(vector).map(Coordinate::from_montgomery);
+        Coordinate::divide_by_each(factor.square(), &mut lanes)?;
+        self.load(vector, lanes.map(Coordinate::montgomery).each_ref());
+        Some(())
+    }
 }

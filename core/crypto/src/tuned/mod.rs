@@ -1,25 +1,19 @@
-//! P-256 with a table of multiples for each busy key. `docs/crypto.md` describes the method.
+//! P-256 with precomputed multiples of each key. `docs/crypto.md` describes the method.
 //!
 //! This module never has the last word against a signature: it vouches for those that it proves
 //! valid and leaves all others to the library. Nothing here runs in constant time.
-
-/// Repeats `body` for each listed index, so that every limb is a variable of its own.
-#[cfg(target_arch = "x86_64")]
-macro_rules! unroll {
-    ($index:ident in [$($value:literal)*] $body:block) => {
-        $({ let $index: usize = $value; $body })*
-    };
-}
 
 mod affine;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 mod backend;
 mod cache;
+mod comb;
 mod field;
 #[cfg(target_arch = "x86_64")]
 mod ifma;
 mod inverse;
+mod jacobian;
 mod point;
 mod portable;
 mod residue;
@@ -35,6 +29,7 @@ use foldhash::HashMap;
 use self::backend::Backend;
 use self::cache::Cache;
 use self::verify::{Equation, InRange, Outcome};
+use crate::ecdsa::Signature;
 use crate::interleaved::Hasher;
 use crate::{KeyKind, MessageHash, Signed, SigningKey, sha3_256};
 
@@ -46,7 +41,7 @@ pub(crate) struct Tuned {
 
 impl Tuned {
     fn new(backend: Box<dyn Backend>, table_budget_bytes: usize) -> Tuned {
-        Tuned { backend, cache: Cache::new(table_budget_bytes) }
+        Tuned { cache: Cache::new(backend.ladders(), table_budget_bytes), backend }
     }
 
     pub fn fastest(table_budget_bytes: usize) -> Tuned {
@@ -57,18 +52,29 @@ impl Tuned {
         Tuned::new(backend::portable(), table_budget_bytes)
     }
 
+    pub fn without_avx512(table_budget_bytes: usize) -> Tuned {
+        let backend = backend::available().into_iter().rfind(|it| !it.name().starts_with("avx512"));
+        Tuned::new(backend.unwrap_or_else(backend::portable), table_budget_bytes)
+    }
+
     pub fn name(&self) -> &'static str {
         self.backend.name()
     }
 
-    /// For each claim, whether the tables prove it. `false` says nothing about the claim.
-    pub fn prove(&self, hasher: Hasher, claims: &[Signed]) -> Vec<bool> {
+    /// For each claim, whether the tables prove the signature that `read` finds in it. `false`
+    /// says nothing about the claim.
+    pub fn prove<'a>(
+        &self,
+        hasher: Hasher,
+        claims: &[Signed<'a>],
+        read: fn(&Signed<'a>) -> Option<Signature<'a>>,
+    ) -> Vec<bool> {
         let mut key_numbers = HashMap::default();
         let mut uses = Vec::new();
         let mut candidates = Vec::with_capacity(claims.len());
         for (index, claim) in claims.iter().enumerate() {
             if claim.key.kind() == KeyKind::P256
-                && let Some(signature) = claim.low_s_signature().and_then(InRange::new)
+                && let Some(signature) = read(claim).and_then(InRange::new)
             {
                 let key_number = *key_numbers.entry(claim.key).or_insert_with(|| {
                     uses.push((claim.key, 0));
@@ -81,9 +87,7 @@ impl Tuned {
 
         let tables = self.cache.keys(&*self.backend, &uses);
         let mut tabled: Vec<_> = (candidates.iter())
-            .filter_map(|(index, key, signature)| {
-                Some((*index, tables[*key].as_deref()?, signature))
-            })
+            .filter_map(|(index, key, signature)| Some((*index, tables[*key].as_ref()?, signature)))
             .collect();
         let mut proved = vec![false; claims.len()];
         if tabled.is_empty() {
@@ -121,7 +125,7 @@ impl Tuned {
             .map(|(secret, digest)| sign::Request { secret, digest })
             .collect();
         let generator = self.cache.generator(&*self.backend, requests.len());
-        let signed = sign::sign(&*self.backend, &generator, &requests);
+        let signed = sign::sign(&*self.backend, hasher, &generator, &requests);
         for (index, signature) in indices.into_iter().zip(signed) {
             signatures[index] = signature;
         }

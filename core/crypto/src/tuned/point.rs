@@ -1,5 +1,7 @@
 //! Single points of P-256, and the chain of doublings that a table starts from.
 
+use super::affine::Entry;
+use super::field::Field;
 use super::residue::{Coordinate, from_be_bytes};
 use crate::{KeyKind, PublicKey};
 
@@ -33,6 +35,10 @@ impl Point {
         let (x, y) = key.bytes()[1..].split_at(32);
         let coordinate = |bytes| Coordinate::new(from_be_bytes(bytes).expect("it has 32 bytes"));
         Point { x: coordinate(x), y: coordinate(y) }
+    }
+
+    pub fn encode<F: Field<LANES>, const LANES: usize>(self) -> Entry {
+        Entry { x: F::encode(self.x), y: F::encode(self.y) }
     }
 
     /// The point times 1, 2, 4 and so on, `count` in all.

@@ -15,6 +15,7 @@ impl Field<LANES> for Portable {
 
     const NAME: &'static str = "portable";
     const ZERO: Vector = [Coordinate::ZERO; LANES];
+    const USES_TO_REPAY_COMB: usize = 3;
 
     fn encode(value: Coordinate) -> Words {
         value.montgomery()

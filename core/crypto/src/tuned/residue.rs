@@ -120,13 +120,19 @@ impl<M: Modulus> Residue<M> {
     /// gives `None`.
     #[must_use]
     pub fn invert_all(values: &mut [Self]) -> Option<()> {
+        Self::divide_by_each(Self::ONE, values)
+    }
+
+    /// The same, but with any numerator at no extra price.
+    #[must_use]
+    pub fn divide_by_each(numerator: Self, values: &mut [Self]) -> Option<()> {
         let mut product = Self::ONE;
         let mut products_before = Vec::with_capacity(values.len());
         for &value in &*values {
             products_before.push(product);
             product = product * value;
         }
-        let mut inverse = product.invert()?;
+        let mut inverse = numerator * product.invert()?;
         for (value, before) in values.iter_mut().zip(products_before).rev() {
             (*value, inverse) = (inverse * before, inverse * *value);
         }
@@ -150,6 +156,11 @@ impl<M: Modulus> Residue<M> {
         let (sum, carry) = add_words(low, high);
         Self::from_montgomery(reduce_once::<M>(sum, carry))
     }
+}
+
+impl Coordinate {
+    pub const THREE_HALVES: Self =
+        Self::from_montgomery([1, 0xffff_ffff_0000_0000, u64::MAX, 0x8000_0000_ffff_fffe]);
 }
 
 impl<M: Modulus> Add for Residue<M> {
@@ -239,6 +250,9 @@ fn multiply_add(words: Words, multiplier: u64, mut sum: Words) -> (Words, u64) {
 
 /// Reads a big-endian integer, unless it has more than 32 bytes.
 pub(super) fn from_be_bytes(bytes: &[u8]) -> Option<Words> {
+    if let Ok(whole) = bytes.try_into() {
+        return Some(from_be_array(whole));
+    }
     let mut padded = [0; 32];
     padded[32usize.checked_sub(bytes.len())?..].copy_from_slice(bytes);
     Some(from_be_array(&padded))

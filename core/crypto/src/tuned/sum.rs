@@ -30,9 +30,8 @@ pub(super) fn x_of_sums<F: Field<LANES>, const LANES: usize>(
         let range = start..count.min(start + sums_per_chunk);
         let chunk: Vec<_> = columns.iter().map(|column| &column[range.clone()]).collect();
         let exact = add_rows(field, &chunk, &mut adder, &mut points);
-        let x = points.iter().flat_map(|sum| field.store(&sum.x));
-        results
-            .extend(exact.into_iter().zip(x).map(|(exact, x)| exact.then(|| F::decode(x).value())));
+        let x = points.iter().flat_map(|sum| field.values(&sum.x));
+        results.extend(exact.into_iter().zip(x).map(|(exact, x)| exact.then_some(x)));
     }
     results
 }
@@ -61,7 +60,8 @@ fn add_rows<F: Field<LANES>, const LANES: usize>(
         let kept = rows - rows / 2;
         upcoming.clear();
         for (column, row) in fresh_rows.by_ref().take(most_rows - kept) {
-            upcoming.extend(column.chunks(LANES).map(|multiples| terms(multiples, row)));
+            let (window, vectors) = (column[0].window(), column.chunks(LANES));
+            upcoming.extend(vectors.map(|lanes| Terms::gather(lanes, |it| it.term(window, row))));
         }
         if rows > 1 {
             let (lower, upper) = points[..rows * width].split_at_mut(kept * width);
@@ -82,15 +82,4 @@ fn add_rows<F: Field<LANES>, const LANES: usize>(
             point.load(field, terms);
         }
     }
-}
-
-/// Spare lanes repeat the first multiple.
-#[inline]
-fn terms<'a, const LANES: usize>(multiples: &[Multiple<'a>], row: usize) -> Terms<'a, LANES> {
-    let (entry, negate) = multiples[0].term(row);
-    let mut terms = Terms { entries: [entry; LANES], negate: [negate; LANES] };
-    for (lane, multiple) in multiples.iter().enumerate().take(LANES).skip(1) {
-        (terms.entries[lane], terms.negate[lane]) = multiple.term(row);
-    }
-    terms
 }

@@ -37,9 +37,11 @@ impl Table {
         point: Point,
         window: Window,
     ) -> Table {
-        let encode = |point: Point| Entry { x: F::encode(point.x), y: F::encode(point.y) };
-        let powers: Vec<Entry> =
-            point.doublings(window.rows() * window.0).into_iter().map(encode).collect();
+        let powers: Vec<Entry> = point
+            .doublings(window.rows() * window.0)
+            .into_iter()
+            .map(Point::encode::<F, LANES>)
+            .collect();
         let mut entries = vec![Entry::default(); window.rows() * window.row_length()];
         for row in 0..window.rows() {
             entries[row * window.row_length()] = powers[row * window.0];
@@ -83,14 +85,30 @@ impl Table {
 
     /// The table's point times `scalar`, which must be below the group order.
     pub fn times(&self, scalar: Words) -> Multiple<'_> {
-        let even = scalar[0] & 1 == 0;
-        let [a, b, c, d] = select(even, subtract_words(Order::VALUE, scalar).0, scalar);
-        let mut bits = [a >> 1 | b << 63, b >> 1 | c << 63, c >> 1 | d << 63, d >> 1, 0];
-        let top = self.window.rows() * self.window.0 - 1;
-        bits[top / 64] |= 1 << (top % 64);
-        let flip = u64::from(even).wrapping_neg();
-        Multiple { table: self, bits: bits.map(|word| word ^ flip) }
+        Multiple { table: self, bits: signed_bits(scalar, self.window.rows() * self.window.0) }
     }
+}
+
+/// A scalar below the group order as the sum of +2^i or -2^i for each i below `length`.
+///
+/// For an odd k the signs are the bits of (k + 2^length - 1) / 2. An even k is written as
+/// -(n - k), which flips every sign. No sum of some of those terms is zero.
+#[inline]
+pub(super) fn signed_bits(scalar: Words, length: usize) -> [u64; 5] {
+    let even = scalar[0] & 1 == 0;
+    let [a, b, c, d] = select(even, subtract_words(Order::VALUE, scalar).0, scalar);
+    let mut bits = [a >> 1 | b << 63, b >> 1 | c << 63, c >> 1 | d << 63, d >> 1, 0];
+    bits[(length - 1) / 64] |= 1 << ((length - 1) % 64);
+    let flip = u64::from(even).wrapping_neg();
+    bits.map(|word| word ^ flip)
+}
+
+/// The entry for the low bits of `signs`, and whether it is negated. The 2^(w-1) entries are the
+/// sums of w terms whose last sign is plus. The other sums are their negatives.
+#[inline]
+pub(super) fn signed_entry(entries: &[Entry], signs: usize) -> (&Entry, bool) {
+    let negative = signs & entries.len() == 0;
+    (&entries[(signs ^ usize::from(negative).wrapping_neg()) & (entries.len() - 1)], negative)
 }
 
 fn load<F: Field<LANES>, const LANES: usize>(
@@ -103,10 +121,6 @@ fn load<F: Field<LANES>, const LANES: usize>(
 }
 
 /// A multiple of a table's point, as the sum of one signed entry from each row.
-///
-/// An odd k below 2^L is the sum of +2^i or -2^i for each i below L, where the signs are the bits
-/// of (k + 2^L - 1) / 2. Any w of those terms in a row make an odd digit, so no digit is zero and
-/// no term is infinity. An even k is written as -(n - k), which flips every sign.
 #[derive(Clone, Copy)]
 pub(super) struct Multiple<'a> {
     table: &'a Table,
@@ -118,15 +132,13 @@ impl<'a> Multiple<'a> {
         self.table.window
     }
 
-    /// The entry that `row` contributes, and whether it is negated.
+    /// The entry that `row` contributes, and whether it is negated. The caller supplies the
+    /// table's window, so that what follows from it is worked out once for all lanes.
     #[inline]
-    pub fn term(&self, row: usize) -> (&'a Entry, bool) {
-        let window = self.table.window;
+    pub fn term(&self, window: Window, row: usize) -> (&'a Entry, bool) {
         let (word, shift) = (row * window.0 / 64, row * window.0 % 64);
         let pair = u128::from(self.bits[word + 1]) << 64 | u128::from(self.bits[word]);
-        let signs = (pair >> shift) as usize;
-        let negative = signs & window.row_length() == 0;
-        let column = (signs ^ usize::from(negative).wrapping_neg()) & (window.row_length() - 1);
-        (&self.table.entries[row * window.row_length() + column], negative)
+        let entries = &self.table.entries[row * window.row_length()..][..window.row_length()];
+        signed_entry(entries, (pair >> shift) as usize)
     }
 }

@@ -1,8 +1,11 @@
 //! The ECDSA verification equation, for many signatures at once.
 
+use std::sync::Arc;
+
 use super::backend::Backend;
+use super::comb::Comb;
 use super::residue::{Order, Scalar, Words, from_be_array, from_be_bytes, reduce_once};
-use super::table::Table;
+use super::table::{Table, Window};
 use crate::ecdsa::Signature;
 
 /// What the tables made of a signature. Only `Valid` is ever final.
@@ -18,18 +21,35 @@ pub(super) enum Outcome {
 #[derive(Clone, Copy)]
 pub(super) struct InRange {
     r: Words,
-    s: Scalar,
+    s: Words,
 }
 
 impl InRange {
     pub fn new(signature: Signature) -> Option<InRange> {
         let (r, s) = (from_be_bytes(signature.r)?, from_be_bytes(signature.s)?);
-        Scalar::is_in_range(r).then_some(InRange { r, s: Scalar::in_range(s)? })
+        (Scalar::is_in_range(r) && Scalar::is_in_range(s)).then_some(InRange { r, s })
+    }
+}
+
+/// The multiples of a key that are at hand.
+#[derive(Clone)]
+pub(super) enum Precomputed {
+    Comb(Arc<Comb>),
+    Table(Arc<Table>),
+}
+
+impl Precomputed {
+    /// A comb has none.
+    pub fn window(&self) -> Option<Window> {
+        match self {
+            Precomputed::Comb(_) => None,
+            Precomputed::Table(table) => Some(table.window()),
+        }
     }
 }
 
 pub(super) struct Equation<'a> {
-    pub key: &'a Table,
+    pub key: &'a Precomputed,
     pub signature: InRange,
     pub digest: [u8; 32],
 }
@@ -41,18 +61,28 @@ pub(super) fn check(
     generator: &Table,
     equations: &[Equation],
 ) -> Vec<Outcome> {
-    let mut inverses: Vec<Scalar> = equations.iter().map(|equation| equation.signature.s).collect();
-    Scalar::invert_all(&mut inverses).expect("no s is zero");
+    // Taking each s for a Montgomery form saves converting it. The numerator makes up for that.
+    let as_form = |equation: &Equation| Scalar::from_montgomery(equation.signature.s);
+    let mut inverses: Vec<Scalar> = equations.iter().map(as_form).collect();
+    Scalar::divide_by_each(Scalar::from_montgomery([1, 0, 0, 0]), &mut inverses)
+        .expect("no s is zero");
     let mut inverses = inverses.into_iter();
     let mut outcomes = Vec::with_capacity(equations.len());
     for alike in equations.chunk_by(|a, b| a.key.window() == b.key.window()) {
-        let (of_generator, of_key): (Vec<_>, Vec<_>) = (alike.iter().zip(inverses.by_ref()))
-            .map(|(Equation { key, signature, digest }, inverse)| {
-                let of_generator = generator.times(inverse.times_integer(from_be_array(digest)));
-                (of_generator, key.times(inverse.times_integer(signature.r)))
-            })
-            .unzip();
-        let sums = backend.x_of_sums(&[&of_generator, &of_key]);
+        let mut of_generator = Vec::with_capacity(alike.len());
+        let (mut combed, mut tabled) = (Vec::new(), Vec::new());
+        for (Equation { key, signature, digest }, inverse) in alike.iter().zip(inverses.by_ref()) {
+            of_generator.push(generator.times(inverse.times_integer(from_be_array(digest))));
+            let scalar = inverse.times_integer(signature.r);
+            match key {
+                Precomputed::Comb(comb) => combed.push(comb.times(scalar)),
+                Precomputed::Table(table) => tabled.push(table.times(scalar)),
+            }
+        }
+        let sums = match combed.is_empty() {
+            true => backend.x_of_sums(&[&of_generator, &tabled]),
+            false => backend.x_of_comb_sums(&combed, &of_generator),
+        };
         outcomes.extend(sums.into_iter().zip(alike).map(|(x, equation)| match x {
             Some(x) if reduce_once::<Order>(x, false) == equation.signature.r => Outcome::Valid,
             Some(_) => Outcome::Invalid,

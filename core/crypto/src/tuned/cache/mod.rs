@@ -1,8 +1,9 @@
-//! Which points have tables, and how wide: decided by use, within a memory budget.
+//! Which points have combs or tables, and how wide: decided by use, within a memory budget.
 //!
 //! The lock covers bookkeeping alone. A table is built outside it, and until it is ready other
 //! threads go on with the narrower one.
 
+mod ladders;
 #[cfg(test)]
 mod tests;
 
@@ -11,21 +12,24 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
+pub(super) use self::ladders::Ladders;
+use self::ladders::{NARROWEST, Rung};
 use super::backend::Backend;
+use super::comb::Comb;
 use super::point::Point;
 use super::table::{Table, Window};
+use super::verify::Precomputed;
 use crate::PublicKey;
 
-/// A window, and the uses that earn it.
-type Rung = (Window, u64);
+/// Combs have this many eighths of the budget, so that rare keys and busy ones cannot crowd each
+/// other out.
+const COMB_EIGHTHS: usize = 3;
 
-/// A key climbs when its uses so far would have repaid about half of the wider table.
-const KEY_LADDER: [Rung; 4] =
-    [(Window(3), 3), (Window(7), 48), (Window(10), 800), (Window(13), 40_000)];
-const NARROWEST: Window = KEY_LADDER[0].0;
+/// A comb that there is room to keep is built after this many uses, however small the batches.
+const USES_FOR_KEPT_COMB: u64 = 3;
 
-/// The generator serves every signature, so its early uses promise more than a key's.
-const GENERATOR_LADDER: [Rung; 3] = [(Window(10), 500), (Window(13), 1_000), (Window(16), 600_000)];
+/// Combs for fewer signatures leave too many lanes empty to beat the library within their batch.
+const LEAST_SIGNATURES_FOR_COMBS: usize = 4;
 
 /// The generator's first table is outside the budget, so that there always is one.
 const GENERATOR_FLOOR: Window = Window(8);
@@ -46,9 +50,12 @@ pub(super) struct Cache {
 }
 
 impl Cache {
-    pub fn new(budget_bytes: usize) -> Cache {
+    pub fn new(ladders: Ladders, budget_bytes: usize) -> Cache {
+        let free_combs = budget_bytes / 8 * COMB_EIGHTHS / Comb::BYTES;
         let state = State {
-            free_bytes: budget_bytes,
+            ladders,
+            free_combs,
+            free_bytes: budget_bytes - free_combs * Comb::BYTES,
             most_keys: (budget_bytes / BUDGET_BYTES_PER_COUNTED_KEY).max(MIN_COUNTED_KEYS),
             ..State::default()
         };
@@ -61,7 +68,8 @@ impl Cache {
         let mut guard = self.state.lock();
         let state = &mut *guard;
         state.generator.uses += uses as u64;
-        if let Some(window) = state.generator.widen(&GENERATOR_LADDER, &mut state.free_bytes) {
+        if let Some(window) = state.generator.widen(state.ladders.generator, &mut state.free_bytes)
+        {
             drop(guard);
             let table = build(window);
             let state = &mut *self.state.lock();
@@ -73,40 +81,75 @@ impl Cache {
         table.unwrap_or_else(|| self.generator_floor.get_or_init(|| build(GENERATOR_FLOOR)).clone())
     }
 
-    /// Counts more uses of distinct P-256 keys, and gives the best table of each that has one.
+    /// Counts more uses of distinct P-256 keys, and gives the best that each has or is now worth.
     pub fn keys(
         &self,
         backend: &dyn Backend,
         uses: &[(&PublicKey, usize)],
-    ) -> Vec<Option<Arc<Table>>> {
-        let build = |key: &PublicKey, window| Arc::new(backend.build_table(Point::of(key), window));
+    ) -> Vec<Option<Precomputed>> {
+        let mut state = self.state.lock();
+        let mut found: Vec<_> =
+            uses.iter().map(|&(key, uses)| state.count(key, uses as u64)).collect();
+        let has_room = state.free_combs > 0;
+        drop(state);
+
         // One build is claimed at a time, so threads that need the same tables share the work.
-        for &(key, uses) in uses {
-            let claimed = self.state.lock().count(key, uses as u64);
-            if let Some(window) = claimed {
-                let table = build(key, window);
-                let state = &mut *self.state.lock();
-                let slot = state.keys.get_mut(key).expect("a key is kept during its build");
-                state.free_bytes += slot.install(&table);
+        for (&(key, _), found) in uses.iter().zip(&mut found).filter(|(_, it)| it.earns_wider) {
+            found.best = self.widen(backend, key).or(found.best.take());
+        }
+
+        // Sooner than wait for another thread's table or comb, a batch makes a comb of its own.
+        let mut bare: Vec<_> = (0..uses.len()).filter(|&i| found[i].best.is_none()).collect();
+        let repays = |i: usize| uses[i].1 >= backend.uses_to_repay_comb();
+        let signatures: usize = bare.iter().filter(|&&i| repays(i)).map(|&i| uses[i].1).sum();
+        bare.retain(|&i| {
+            (repays(i) && signatures >= LEAST_SIGNATURES_FOR_COMBS)
+                || (has_room && found[i].uses >= USES_FOR_KEPT_COMB)
+        });
+        if !bare.is_empty() {
+            let points: Vec<_> = bare.iter().map(|&i| Point::of(uses[i].0)).collect();
+            let combs: Vec<_> = backend.build_combs(&points).into_iter().map(Arc::new).collect();
+            let mut state = self.state.lock();
+            for (i, comb) in bare.into_iter().zip(combs) {
+                state.offer_comb(uses[i].0, &comb);
+                found[i].best = Some(Precomputed::Comb(comb));
             }
         }
-        let best = |&(key, uses): &(&PublicKey, usize)| {
-            let (table, building) =
-                self.state.lock().keys.get(key).map(|slot| (slot.table.clone(), slot.building))?;
-            // Sooner than wait for another thread, make a narrow table for this batch alone.
-            let worth_a_stopgap = building && uses as u64 >= KEY_LADDER[0].1;
-            table.or_else(|| worth_a_stopgap.then(|| build(key, NARROWEST)))
-        };
-        uses.iter().map(best).collect()
+        found.into_iter().map(|found| found.best).collect()
     }
+
+    /// Builds a wider table if there is room and nobody else is at it. Gives the key's best.
+    fn widen(&self, backend: &dyn Backend, key: &PublicKey) -> Option<Precomputed> {
+        let mut state = self.state.lock();
+        if let Some(window) = state.claim(key) {
+            drop(state);
+            let table = Arc::new(backend.build_table(Point::of(key), window));
+            state = self.state.lock();
+            let state = &mut *state;
+            let slot = state.keys.get_mut(key).expect("a key is kept during its build");
+            state.free_bytes += slot.install(&table);
+            state.free_combs += usize::from(slot.comb.take().is_some());
+        }
+        state.keys.get(key)?.best()
+    }
+}
+
+/// Where a key stands once its uses have been counted.
+struct Found {
+    uses: u64,
+    best: Option<Precomputed>,
+    earns_wider: bool,
 }
 
 #[derive(Default)]
 struct State {
+    ladders: Ladders,
     generator: Slot,
     keys: HashMap<PublicKey, Slot>,
     most_keys: usize,
-    /// The budget, less the tables that are held or being built.
+    /// How many more combs may be kept.
+    free_combs: usize,
+    /// The rest of the budget, less the tables that are held or being built.
     free_bytes: usize,
     uses_this_age: u64,
     /// A key with no more uses than this is known to displace nothing, which saves the search.
@@ -114,8 +157,7 @@ struct State {
 }
 
 impl State {
-    /// Counts uses of a key. If it gives a window, the caller must build and install that table.
-    fn count(&mut self, key: &PublicKey, uses: u64) -> Option<Window> {
+    fn count(&mut self, key: &PublicKey, uses: u64) -> Found {
         self.uses_this_age += uses;
         if self.uses_this_age >= USES_PER_AGE {
             self.age();
@@ -124,16 +166,37 @@ impl State {
             Some(slot) => slot,
             None => {
                 if self.keys.len() >= self.most_keys {
-                    self.keys.retain(|_, slot| slot.building || slot.table.is_some());
+                    self.keys.retain(|_, slot| slot.building || slot.best().is_some());
                 }
                 self.keys.entry(key.clone()).or_default()
             }
         };
         slot.uses += uses;
-        let (uses, widened) = (slot.uses, slot.widen(&KEY_LADDER, &mut self.free_bytes));
-        let refused = !slot.building && slot.table.is_none() && uses >= KEY_LADDER[1].1;
+        let is_due = |&(window, uses): &Rung| slot.uses >= uses && Some(window) > slot.window();
+        Found {
+            uses: slot.uses,
+            best: slot.best(),
+            earns_wider: self.ladders.key.iter().any(is_due),
+        }
+    }
+
+    /// Keeps the comb if there is room and the key has nothing.
+    fn offer_comb(&mut self, key: &PublicKey, comb: &Arc<Comb>) {
+        if self.free_combs > 0
+            && let Some(slot) = self.keys.get_mut(key).filter(|slot| slot.best().is_none())
+        {
+            slot.comb = Some(comb.clone());
+            self.free_combs -= 1;
+        }
+    }
+
+    /// If it gives a window, the caller must build and install that table.
+    fn claim(&mut self, key: &PublicKey) -> Option<Window> {
+        let slot = self.keys.get_mut(key)?;
+        let (uses, widened) = (slot.uses, slot.widen(self.ladders.key, &mut self.free_bytes));
+        let refused = !slot.building && slot.table.is_none() && uses >= self.ladders.key[0].1;
         if refused && self.evict_for(uses) {
-            return self.keys.get_mut(key)?.widen(&KEY_LADDER, &mut self.free_bytes);
+            return self.keys.get_mut(key)?.widen(self.ladders.key, &mut self.free_bytes);
         }
         widened
     }
@@ -160,11 +223,13 @@ impl State {
         (self.uses_this_age, self.eviction_bar) = (0, 0);
         self.keys.retain(|_, slot| {
             slot.uses /= 2;
-            let rung = KEY_LADDER.iter().find(|&&(window, _)| Some(window) == slot.window());
+            let rung = self.ladders.key.iter().find(|&&(window, _)| Some(window) == slot.window());
             if rung.is_some_and(|&(_, uses)| slot.uses * EVICTION_MARGIN < uses) {
                 self.free_bytes += slot.drop_table();
             }
-            slot.uses > 0 || slot.building
+            let keep = slot.uses > 0 || slot.building;
+            self.free_combs += usize::from(!keep && slot.comb.is_some());
+            keep
         });
     }
 }
@@ -173,6 +238,8 @@ impl State {
 #[derive(Default)]
 struct Slot {
     uses: u64,
+    /// Never beside a table.
+    comb: Option<Arc<Comb>>,
     table: Option<Arc<Table>>,
     /// Whether some thread is building a wider table.
     building: bool,
@@ -183,9 +250,14 @@ impl Slot {
         self.table.as_ref().map(|table| table.window())
     }
 
+    fn best(&self) -> Option<Precomputed> {
+        let table = self.table.clone().map(Precomputed::Table);
+        table.or_else(|| self.comb.clone().map(Precomputed::Comb))
+    }
+
     /// Claims the build of the widest table that is earned and affordable, and reserves its room.
     ///
-    /// A key's first table saves far more per byte than any widening, so only the narrowest may
+    /// A key's first table saves more per byte than any widening, so only the narrowest may
     /// take more than a quarter of what is free.
     fn widen(&mut self, ladder: &[Rung], free_bytes: &mut usize) -> Option<Window> {
         if self.building {

@@ -11,6 +11,7 @@ mod limb;
 mod tests;
 
 use self::limb::{LANES, Limb};
+use super::cache::Ladders;
 use super::field::Field;
 use super::residue::{Coordinate, Words};
 
@@ -45,6 +46,7 @@ impl Field<LANES> for Ifma {
     const NAME: &'static str = "avx512-ifma";
     const ZERO: Vector = Vector([Limb::ZERO; LIMBS]);
     const VECTORS_PER_INVERSION: usize = 128;
+    const LADDERS: Ladders = Ladders::MEMORY_BOUND;
 
     fn encode(value: Coordinate) -> Words {
         const SIXTEEN: Words = [0x10, 0xffff_fff0_0000_0000, u64::MAX, 0xf_ffff_ffef];
@@ -76,7 +78,6 @@ impl Field<LANES> for Ifma {
         unsafe { mul(&mut out.0, &a.0, &b.0) }
     }
 
-    #[cfg(test)]
     fn square(self, out: &mut Vector, a: &Vector) {
         // SAFETY: `self` proves that the CPU has the features.
         unsafe { square(&mut out.0, &a.0) }
@@ -216,7 +217,6 @@ fn mul(out: &mut Limbs, a: &Limbs, b: &Limbs) {
 }
 
 #[target_feature(enable = "avx512f,avx512ifma")]
-#[cfg(test)]
 fn square(out: &mut Limbs, a: &Limbs) {
     *out = carried(montgomery_reduce!(product_with_itself!(a)));
 }

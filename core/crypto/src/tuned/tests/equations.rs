@@ -2,6 +2,8 @@
 //!
 //! Working from digests lets a test choose both scalars and the sum's x at will.
 
+use std::sync::Arc;
+
 use p256::elliptic_curve::bigint::U256;
 use p256::elliptic_curve::ops::Reduce;
 use p256::elliptic_curve::point::AffineCoordinates;
@@ -14,13 +16,16 @@ use crate::ecdsa::Signature;
 use crate::tuned::backend::Backend;
 use crate::tuned::point::Point;
 use crate::tuned::table::{Table, Window};
-use crate::tuned::verify::{Equation, InRange, Outcome, check};
+use crate::tuned::verify::{Equation, InRange, Outcome, Precomputed, check};
 use crate::{KeyKind, PublicKey, sha256};
 
 const G: ProjectivePoint = ProjectivePoint::GENERATOR;
 
+/// Stands for a comb of the key, beside the generator's narrowest table.
+const COMB: Window = Window(0);
+
 /// Every window that the cache uses.
-const WINDOWS: [Window; 6] = [Window(3), Window(7), Window(8), Window(10), Window(13), Window(16)];
+const WINDOWS: [Window; 6] = [COMB, Window(7), Window(8), Window(10), Window(13), Window(16)];
 
 fn random(seed: usize) -> Scalar {
     Scalar::reduce(&U256::from_be_slice(&sha256(&[&(seed as u64).to_be_bytes()])))
@@ -34,8 +39,16 @@ fn public_key(point: ProjectivePoint) -> PublicKey {
     PublicKey::new(KeyKind::P256, point.to_affine().to_sec1_point(false).as_bytes())
 }
 
-fn table(backend: &dyn Backend, point: ProjectivePoint, window: Window) -> Table {
-    backend.build_table(Point::of(&public_key(point)), window)
+fn table(backend: &dyn Backend, point: ProjectivePoint, window: Window) -> Precomputed {
+    let point = Point::of(&public_key(point));
+    match window {
+        COMB => Precomputed::Comb(Arc::new(backend.build_combs(&[point]).remove(0))),
+        _ => Precomputed::Table(Arc::new(backend.build_table(point, window))),
+    }
+}
+
+fn generator(backend: &dyn Backend, window: Window) -> Table {
+    backend.build_table(Point::generator(), if window == COMB { Window(8) } else { window })
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -72,7 +85,12 @@ impl Case {
     }
 }
 
-fn outcomes(backend: &dyn Backend, generator: &Table, key: &Table, cases: &[Case]) -> Vec<Outcome> {
+fn outcomes(
+    backend: &dyn Backend,
+    generator: &Table,
+    key: &Precomputed,
+    cases: &[Case],
+) -> Vec<Outcome> {
     let equation = |case: &Case| Equation {
         key,
         signature: InRange::new(case.signature()).unwrap(),
@@ -87,7 +105,7 @@ fn assert_decided(key: ProjectivePoint, windows: &[Window], cases: &[Case], vali
     assert_eq!(expected.iter().filter(|&&outcome| outcome == Outcome::Valid).count(), valid);
     for backend in backends() {
         for &window in windows {
-            let generator = backend.build_table(Point::generator(), window);
+            let generator = generator(&*backend, window);
             let found = outcomes(&*backend, &generator, &table(&*backend, key, window), cases);
             assert_eq!(found, expected, "{} {window:?}", backend.name());
         }
@@ -96,7 +114,8 @@ fn assert_decided(key: ProjectivePoint, windows: &[Window], cases: &[Case], vali
 
 /// Scalars whose digits are the largest, the smallest, or on a boundary between words.
 fn edge_scalars() -> Vec<Scalar> {
-    let powers = [1, 2, 63, 64, 65, 128, 192, 252, 255].map(|bit| U256::ONE.shl(bit));
+    let powers =
+        [1, 2, 42, 43, 63, 64, 65, 86, 128, 192, 215, 252, 255].map(|bit| U256::ONE.shl(bit));
     let patterns = [0x11, 0x55, 0x80, 0xaa, 0xfe].map(|byte| U256::from_be_slice(&[byte; 32]));
     let landmarks = powers.into_iter().chain(patterns).chain([ORDER.shr(1)]);
     landmarks
@@ -123,13 +142,36 @@ fn batches_of_every_shape_are_decided() {
     let cases: Vec<_> =
         (0..7).flat_map(|i| [valid[i], valid[i].with_bit_flipped(i)]).skip(1).collect();
     let expected: Vec<_> = cases.iter().map(|case| case.by_library(key)).collect();
-    for backend in backends() {
-        let generator = backend.build_table(Point::generator(), Window(10));
-        let key = table(&*backend, key, Window(7));
+    for (backend, window) in backends().iter().flat_map(|b| [(&**b, COMB), (&**b, Window(7))]) {
+        let (generator, key) = (generator(backend, Window(10)), table(backend, key, window));
         for count in (0..40).chain([63, 127, 129, 171, 255, 256, 257, 511, 513, 1030]) {
             let batch: Vec<_> = cases.iter().copied().cycle().take(count).collect();
-            let found = outcomes(&*backend, &generator, &key, &batch);
+            let found = outcomes(backend, &generator, &key, &batch);
             assert!(found.iter().eq(expected.iter().cycle().take(count)), "{count}");
+        }
+    }
+}
+
+#[test]
+fn combs_that_are_built_together_each_serve_their_own_key() {
+    let keys: Vec<_> = (0..75).map(|i| G * random(100 + i)).collect();
+    let points: Vec<_> = keys.iter().map(|&key| Point::of(&public_key(key))).collect();
+    let cases: Vec<_> = keys.iter().map(|&key| Case::valid(key, random(1), random(2))).collect();
+    for backend in backends() {
+        let generator = generator(&*backend, COMB);
+        for count in [1, 3, 16, 17, 33, 64, 75] {
+            let combs = backend.build_combs(&points[..count]).into_iter();
+            let combs: Vec<_> = combs.map(|comb| Precomputed::Comb(Arc::new(comb))).collect();
+            for (offset, expected) in [(0, Outcome::Valid), (1, Outcome::Invalid)] {
+                let equations: Vec<_> = (combs.iter().zip(cases.iter().cycle().skip(offset)))
+                    .map(|(key, case)| Equation {
+                        key,
+                        signature: InRange::new(case.signature()).unwrap(),
+                        digest: case.digest,
+                    })
+                    .collect();
+                assert_eq!(check(&*backend, &generator, &equations), vec![expected; count]);
+            }
         }
     }
 }
@@ -203,8 +245,8 @@ fn equal_and_opposite_points_are_left_undecided_and_spare_their_neighbours() {
         for (backend, &window) in
             backends().iter().flat_map(|b| WINDOWS[..4].iter().map(move |w| (b, w)))
         {
-            let [generator, key, other_key] =
-                [G, key, other_key].map(|p| table(&**backend, p, window));
+            let generator = generator(&**backend, window);
+            let [key, other_key] = [key, other_key].map(|p| table(&**backend, p, window));
             let equation = |key, case: &Case| Equation {
                 key,
                 signature: InRange::new(case.signature()).unwrap(),

@@ -98,8 +98,8 @@ proptest! {
             .collect();
         let expected: Vec<_> = claims.iter().map(verify).collect();
         for tuned in &*TUNED {
-            // Three uses earn a table, so no key is left to the library.
-            assert_eq!(tuned.prove(Hasher::fastest(), &claims.repeat(3)), expected.repeat(3));
+            // Three uses earn a comb, so no key is left to the library.
+            assert_eq!(tuned.prove(Hasher::fastest(), &claims.repeat(3), Signed::low_s_signature), expected.repeat(3));
         }
     }
 }
@@ -122,7 +122,10 @@ fn a_sum_of_infinity_proves_nothing() {
     });
     assert_eq!(claims.each_ref().map(verify), [false, true, false]);
     for tuned in &*TUNED {
-        assert_eq!(tuned.prove(Hasher::fastest(), &claims), [false, true, false]);
+        assert_eq!(
+            tuned.prove(Hasher::fastest(), &claims, Signed::low_s_signature),
+            [false, true, false]
+        );
     }
 }
 
@@ -142,7 +145,7 @@ fn the_tables_sign_as_the_library_does() {
     for backend in backends() {
         for window in [Window(8), Window(13)] {
             let generator = backend.build_table(Point::generator(), window);
-            assert_eq!(sign::sign(&*backend, &generator, &requests), expected);
+            assert_eq!(sign::sign(&*backend, Hasher::fastest(), &generator, &requests), expected);
         }
     }
 }
