@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use fabreplay_crypto::Crypto;
+
 use super::capabilities::ApplicationCapabilities;
 use super::layout::Layout;
 use super::msp::{Identity, Membership};
@@ -106,6 +108,11 @@ impl ChannelConfig {
     /// What this configuration makes of a serialised identity. Repeated calls hit a cache.
     pub fn identity(&self, serialized: &[u8]) -> Arc<Identity> {
         self.membership.identity(serialized)
+    }
+
+    /// The same for many at once, which is faster if some are new.
+    pub fn identities(&self, serialized: &[&[u8]], crypto: &Crypto) -> Vec<Arc<Identity>> {
+        self.membership.identities(serialized, crypto)
     }
 
     /// Who must sign a block.

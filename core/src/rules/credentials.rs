@@ -73,7 +73,12 @@ fn credentials_of(
     transactions: &[(&Transaction, &ChannelConfig)],
     crypto: &Crypto,
 ) -> Vec<Credentials> {
-    let mut all: Vec<_> = transactions.iter().map(|(tx, config)| identify(tx, config)).collect();
+    let mut all = Vec::with_capacity(transactions.len());
+    for run in transactions.chunk_by(|(_, a), (_, b)| std::ptr::eq(*a, *b)) {
+        let creators: Vec<_> = run.iter().map(|(tx, _)| tx.signature_header.creator).collect();
+        let pairs = run.iter().zip(run[0].1.identities(&creators, crypto));
+        all.extend(pairs.map(|((tx, config), creator)| identify(tx, config, creator)));
+    }
     let pairs = all.iter_mut().zip(transactions);
     verify_claims(pairs.flat_map(|(credentials, (tx, _))| claims(credentials, tx)), crypto);
 
@@ -99,13 +104,13 @@ fn credentials_of(
     all
 }
 
-fn identify(tx: &Transaction, config: &ChannelConfig) -> Credentials {
+fn identify(tx: &Transaction, config: &ChannelConfig, creator: Arc<Identity>) -> Credentials {
     if let Err(reason) = form::check_headers(tx, config.channel_id()) {
         return Credentials { envelope_fault: Some(reason), ..Credentials::default() };
     }
     let signature_of = |identity| Signature::unverified(config.identity(identity));
     Credentials {
-        creator: Some(signature_of(tx.signature_header.creator)),
+        creator: Some(Signature::unverified(creator)),
         endorsements: tx.action.endorsements.iter().map(|e| signature_of(e.endorser)).collect(),
         envelope_fault: None,
         action_fault: form::check_action(tx, config.capabilities()).err(),

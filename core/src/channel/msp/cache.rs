@@ -44,6 +44,12 @@ impl IdentityCache {
         }
     }
 
+    #[inline]
+    pub fn get(&self, serialized: &[u8]) -> Option<Arc<Identity>> {
+        let hash = self.hasher.hash_one(serialized);
+        self.shard(hash).read().find(hash, serialized)
+    }
+
     /// No lock is held while `judge` runs, so two threads may both judge a new identity.
     #[inline]
     pub fn get_or_judge(
@@ -52,8 +58,7 @@ impl IdentityCache {
         judge: impl FnOnce() -> Identity,
     ) -> Arc<Identity> {
         let hash = self.hasher.hash_one(serialized);
-        // The table uses the lowest and the highest bits.
-        let shard = &self.shards[(hash >> 32) as usize % SHARDS].0;
+        let shard = self.shard(hash);
         let known = shard.read().find(hash, serialized);
         meters::count(Cache::Identities, known.is_some());
         if let Some(known) = known {
@@ -61,6 +66,11 @@ impl IdentityCache {
         }
         let judged = Arc::new(judge());
         shard.write().insert(hash, judged, self.shard_budget_bytes)
+    }
+
+    fn shard(&self, hash: u64) -> &RwLock<Entries> {
+        // The table uses the lowest and the highest bits.
+        &self.shards[(hash >> 32) as usize % SHARDS].0
     }
 }
 

@@ -8,13 +8,16 @@ mod setup;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use fabreplay_crypto::Crypto;
+use foldhash::HashMap;
+
 use self::cache::IdentityCache;
 pub(crate) use self::identity::Identity;
 pub(super) use self::identity::{Holder, Role, Standing};
 use self::provider::X509Msp;
 use super::capabilities::ChannelLevel;
 use super::error::{ConfigError, IdentityProblem, MspFault};
-use super::x509::Certificate;
+use super::x509::{Authorities, Certificate};
 use crate::ledger::proto::{
     IdemixIdentity, IdemixMspConfig, Message, MspConfig, SerializedIdentity, X509MspConfig,
 };
@@ -105,13 +108,35 @@ impl Membership {
     }
 
     pub fn identity(&self, serialized: &[u8]) -> Arc<Identity> {
-        self.cache.get_or_judge(serialized, || self.judge(serialized))
+        self.cache.get_or_judge(serialized, || self.judge(serialized, Presented::read(serialized)))
+    }
+
+    /// What [`Self::identity`] gives for each, with new certificates checked in one batch.
+    pub fn identities(&self, all: &[&[u8]], crypto: &Crypto) -> Vec<Arc<Identity>> {
+        let mut strangers = HashMap::default();
+        let mut known = Vec::with_capacity(all.len());
+        for &serialized in all {
+            let found = self.cache.get(serialized);
+            if found.is_none() {
+                strangers.entry(serialized).or_insert_with(|| Presented::read(serialized));
+            }
+            known.push(found);
+        }
+        let leaves = strangers.values_mut().flatten().filter_map(|presented| {
+            let Msp::X509(msp) = self.msps.get(presented.msp_id)? else { return None };
+            Some((&msp.authorities, presented.certificate.as_mut()?))
+        });
+        Authorities::check_ahead(leaves, crypto);
+        let mut meet = |serialized| match strangers.remove(serialized) {
+            Some(read) => self.cache.get_or_judge(serialized, || self.judge(serialized, read)),
+            None => self.identity(serialized),
+        };
+        known.into_iter().zip(all).map(|(known, &it)| known.unwrap_or_else(|| meet(it))).collect()
     }
 
     #[cold]
-    fn judge(&self, serialized: &[u8]) -> Identity {
-        let Ok(SerializedIdentity { msp_id, id_bytes }) = SerializedIdentity::decode(serialized)
-        else {
+    fn judge(&self, serialized: &[u8], presented: Option<Presented>) -> Identity {
+        let Some(Presented { msp_id, id_bytes, certificate }) = presented else {
             return Identity::new(
                 serialized,
                 "",
@@ -119,7 +144,6 @@ impl Membership {
                 Standing::Unreadable(IdentityProblem::Malformed),
             );
         };
-        let certificate = Certificate::from_pem(id_bytes);
         let name = certificate.as_ref().map(|c| c.common_name.clone()).unwrap_or_default();
         let standing = match (self.msps.get(msp_id), certificate) {
             (None, _) => Standing::Unreadable(IdentityProblem::UnknownMsp),
@@ -131,6 +155,22 @@ impl Membership {
             }
         };
         Identity::new(serialized, msp_id, &name, standing)
+    }
+}
+
+/// A serialised identity that decodes.
+struct Presented<'a> {
+    msp_id: &'a str,
+    id_bytes: &'a [u8],
+    certificate: Option<Certificate>,
+}
+
+impl<'a> Presented<'a> {
+    #[cold]
+    fn read(serialized: &'a [u8]) -> Option<Self> {
+        let SerializedIdentity { msp_id, id_bytes } =
+            SerializedIdentity::decode(serialized).ok()?;
+        Some(Self { msp_id, id_bytes, certificate: Certificate::from_pem(id_bytes) })
     }
 }
 

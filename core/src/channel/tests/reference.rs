@@ -6,6 +6,8 @@ use std::fmt::Write;
 use std::io::Read;
 use std::sync::LazyLock;
 
+use fabreplay_crypto::{Crypto, Mode};
+
 use crate::channel::msp::Standing;
 use crate::channel::{ChannelConfig, ConfigError, Policy, PolicyResult, Signer};
 
@@ -18,6 +20,8 @@ static INPUTS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     liblzma::read::XzDecoder::new(file).read_to_string(&mut text).unwrap();
     text.lines().map(|line| hex::decode(line).unwrap()).collect()
 });
+
+static CRYPTO: LazyLock<Crypto> = LazyLock::new(|| Crypto::new(Mode::Auto, 8 << 20));
 
 struct Case {
     kind: String,
@@ -59,6 +63,8 @@ type Answer = (String, Option<String>);
 #[derive(Default)]
 struct Replay {
     config: Option<ChannelConfig>,
+    /// The same with a cache of its own, to meet identities in batches.
+    twin: Option<ChannelConfig>,
     principals: Vec<(String, Policy)>,
 }
 
@@ -66,9 +72,10 @@ impl Replay {
     fn answer(&mut self, case: &Case) -> Answer {
         let first = case.inputs[0].0;
         match case.kind.as_str() {
-            "config" => acceptance(
-                ChannelConfig::from_envelope(CHANNEL, first).map(|new| self.config = Some(new)),
-            ),
+            "config" => acceptance(ChannelConfig::from_envelope(CHANNEL, first).map(|new| {
+                self.config = Some(new);
+                self.twin = ChannelConfig::from_envelope(CHANNEL, first).ok();
+            })),
             "update" => acceptance(self.config().updated(first).map(drop)),
             "identity" => self.identity(first),
             "policy" => self.policy(first, &case.inputs[1..]),
@@ -90,6 +97,10 @@ impl Replay {
 
     fn identity(&self, serialized: &[u8]) -> Answer {
         let identity = self.config().identity(serialized);
+        let batch = self.twin.as_ref().unwrap().identities(&[serialized, b"", serialized], &CRYPTO);
+        for found in [&batch[0], &batch[2]] {
+            assert_eq!(format!("{found:?}"), format!("{identity:?}"));
+        }
         let mut words = vec![match (&identity.standing, identity.validity()) {
             (Standing::Unreadable(_), _) => "unreadable",
             (_, Err(_)) => "invalid",

@@ -4,6 +4,8 @@
 
 use std::collections::BTreeSet;
 
+use fabreplay_crypto::Crypto;
+
 use super::names::looks_like_host_name;
 use super::{Certificate, policies};
 use crate::channel::IdentityProblem;
@@ -63,6 +65,26 @@ impl Authorities {
         let ancestors = self.ancestors(certificate)?;
         certificate.lower_s(&ancestors.first().ok_or(IdentityProblem::UnknownCa)?.key);
         Ok(Ok(ancestors))
+    }
+
+    /// Checks, in one batch, each certificate's signature against the first of its authorities
+    /// that bears its issuer's name. That only spares the search for its chain the same check.
+    pub fn check_ahead<'a>(
+        leaves: impl Iterator<Item = (&'a Self, &'a mut Certificate)>,
+        crypto: &Crypto,
+    ) {
+        let pairs: Vec<_> = leaves
+            .filter_map(|(authorities, leaf)| {
+                let key = &authorities.all().find(|ca| ca.subject == leaf.issuer)?.key;
+                leaf.signed.claim(key).is_some().then_some((key, leaf))
+            })
+            .collect();
+        let claims: Vec<_> =
+            pairs.iter().filter_map(|(key, leaf)| leaf.signed.claim(key)).collect();
+        let verdicts = crypto.verify_certificate_batch(&claims);
+        for ((key, leaf), holds) in pairs.into_iter().zip(verdicts) {
+            leaf.signed.known_signer = holds.then(|| key.clone());
+        }
     }
 
     pub fn ancestors(&self, leaf: &Certificate) -> Ancestors<'_> {

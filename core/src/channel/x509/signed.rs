@@ -1,6 +1,6 @@
 //! The wrapping that certificates and revocation lists share: content, algorithm and signature.
 
-use fabreplay_crypto::{CertificateScheme, Digest, PublicKey, verify_certificate};
+use fabreplay_crypto::{CertificateScheme, Digest, Issued, PublicKey, verify_certificate};
 use x509_parser::asn1_rs::{Any, FromDer};
 use x509_parser::signature_algorithm::RsaSsaPssParams;
 use x509_parser::x509::AlgorithmIdentifier;
@@ -68,6 +68,8 @@ pub(super) struct SignedDer {
     pub algorithm_fields: Vec<u8>,
     pub algorithm: Algorithm,
     pub signature: Vec<u8>,
+    /// A key that is already known to have made the signature.
+    pub known_signer: Option<PublicKey>,
 }
 
 impl SignedDer {
@@ -78,7 +80,7 @@ impl SignedDer {
         let algorithm = Algorithm::of(&AlgorithmIdentifier::from_der(fields).ok()?.1);
         let algorithm_fields = take(&mut fields, SEQUENCE)?.to_vec();
         let signature = take_bits(&mut fields)?;
-        Some(Self { content, algorithm_fields, algorithm, signature })
+        Some(Self { content, algorithm_fields, algorithm, signature, known_signer: None })
     }
 
     pub fn to_der(&self) -> Vec<u8> {
@@ -87,8 +89,15 @@ impl SignedDer {
         der_element(SEQUENCE, &[&self.content[..], &algorithm, &signature].concat())
     }
 
+    /// The claim that `key` signed it, unless its algorithm is one that cannot be checked.
+    pub fn claim<'a>(&'a self, key: &'a PublicKey) -> Option<Issued<'a>> {
+        let Algorithm::Checkable(scheme) = self.algorithm else { return None };
+        Some(Issued { key, scheme, tbs: &self.content, signature: &self.signature })
+    }
+
     pub fn is_signed_with(&self, key: &PublicKey) -> bool {
-        let Algorithm::Checkable(scheme) = self.algorithm else { return false };
-        verify_certificate(key, scheme, &self.content, &self.signature)
+        self.known_signer.as_ref() == Some(key)
+            || (self.claim(key))
+                .is_some_and(|it| verify_certificate(key, it.scheme, it.tbs, it.signature))
     }
 }
