@@ -10,6 +10,7 @@ mod key_args;
 mod ledger_args;
 mod notation;
 mod output;
+mod regroup_flags;
 mod run_flags;
 mod size;
 mod source_flags;

@@ -17,6 +17,7 @@ pub mod meters;
 mod ordering;
 mod protocol;
 pub mod query;
+pub mod regroup;
 mod rules;
 pub mod snapshot;
 mod snapshot_format;

@@ -7,10 +7,12 @@ mod explain;
 mod export;
 mod generate;
 mod history;
+mod merge;
 mod replay;
 mod show;
 mod snapshot;
 mod spec;
+mod split;
 mod state;
 mod trace;
 
@@ -34,6 +36,8 @@ pub enum Command {
     Snapshot(snapshot::SnapshotCommand),
     #[command(subcommand)]
     Cluster(cluster::ClusterCommand),
+    Split(split::Split),
+    Merge(merge::Merge),
     Spec(spec::Spec),
     Trace(trace::Trace),
 }
@@ -52,6 +56,8 @@ impl Command {
             Self::History(command) => command.run(),
             Self::Snapshot(command) => command.run(),
             Self::Cluster(command) => command.run(),
+            Self::Split(command) => command.run(),
+            Self::Merge(command) => command.run(),
             Self::Spec(command) => command.run(),
             Self::Trace(command) => command.run(),
         }

@@ -6,6 +6,7 @@ pub mod facts;
 mod generated;
 mod json;
 mod progress;
+pub mod regrouped;
 pub mod rows;
 pub mod snapshot;
 pub mod snapshot_json;

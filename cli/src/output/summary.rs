@@ -43,6 +43,7 @@ pub fn caveats(report: &ChannelReport) -> Vec<String> {
         .filter
         .as_ref()
         .map(|filter| format!("the store has the reads, writes and state of {filter}"));
+    let scope = scope.into_iter().chain(report.missing_history());
     findings.into_iter().chain(stop).chain(scope).chain(report.unchecked.clone()).collect()
 }
 

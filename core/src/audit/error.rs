@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use crate::cluster::ClusterError;
 use crate::ledger::StateDb;
+use crate::regroup::RegroupError;
 use crate::snapshot_format::SnapshotError;
 use crate::source::SourceError;
 use crate::store::StoreError;
@@ -28,6 +29,10 @@ pub enum Error {
     NotHeld { held: String, needed: String },
     #[error(transparent)]
     Cluster(#[from] ClusterError),
+    #[error(transparent)]
+    Regroup(#[from] RegroupError),
+    #[error("the history of {what} was not copied: its state is known from block {first} on")]
+    HistoryMissing { what: String, first: u64 },
     #[error("the ledger has no channel {wanted:?}; it has {found:?}")]
     NoSuchChannel { wanted: String, found: Vec<String> },
     #[error("{what} needs a single channel, and the ledger has {found:?}")]
@@ -84,6 +89,11 @@ impl Error {
             Self::OtherScope { .. } => "go on as the store was begun, or use a new store",
             Self::NotHeld { .. } => "ask a store that holds it, or the blocks themselves",
             Self::Cluster(error) => error.hint(),
+            Self::Regroup(error) => error.hint(),
+            Self::HistoryMissing { first, .. } => {
+                let later = format!("--at {first} or later, or --from {}", first.saturating_add(1));
+                return Some(format!("ask with {later}; or ask the blocks themselves"));
+            }
             Self::SparseTrace => "leave out --trace, or trace a full peer",
             Self::NoSuchChannel { .. } => "name one of those, or leave the channel out",
             Self::SeveralChannels { .. } => "choose one with --channel",

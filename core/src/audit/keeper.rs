@@ -12,7 +12,7 @@ use super::feed::{Arrival, Ending, Feed, Link, same_chain};
 use super::forks::Trail;
 use super::pins::Pins;
 use super::record::{Note, Record, to_json};
-use super::spellings::{self, Spelled};
+use super::spellings::{self, Spelled, Spellings};
 use super::{ChannelReport, Error, Finding, Job, Options, Scope};
 use crate::channel::ChannelConfig;
 use crate::engine::{Intake, JudgedBlock, PreparedBlock, Trace};
@@ -244,6 +244,8 @@ impl<'a> Keeper<'a> {
         };
         let previous = [ours, self.comparison.previous_commit_hash.as_deref()];
         let mut assumed = None;
+        let recorded = block.prepared.parts().recorded_commit_hash();
+        let block = (number, recorded, || Spellings::of(block));
         match spellings::settle(block, &bytes, previous, self.store, &mut self.record)? {
             Spelled::AsWritten => {}
             Spelled::Otherwise(respelled) => bytes = respelled,

@@ -13,6 +13,7 @@ use crate::engine::Engine;
 use crate::ledger::{Hash, StateDb};
 use crate::meters::Meters;
 use crate::rules::{Filter, Plugins};
+use crate::store::BlockInfo;
 
 /// The settings of a replay or an audit. Start from the default and assign to its fields.
 #[derive(Clone, Debug)]
@@ -137,6 +138,16 @@ pub struct Progress {
 }
 
 impl Progress {
+    /// For work on stored blocks, which is measured by the size that they had in the source.
+    pub(crate) fn expect_blocks(&self, blocks: &[BlockInfo]) {
+        self.bytes_total.fetch_add(blocks.iter().map(|info| info.size_bytes).sum(), Relaxed);
+    }
+
+    pub(crate) fn pass_blocks(&self, blocks: &[BlockInfo]) {
+        self.bytes_done.fetch_add(blocks.iter().map(|info| info.size_bytes).sum(), Relaxed);
+        self.transactions.fetch_add(blocks.iter().map(|info| info.transactions).sum(), Relaxed);
+    }
+
     /// The size of the source, unless it is a stream or is still being looked through.
     pub fn bytes_total(&self) -> Option<u64> {
         Some(self.bytes_total.load(Relaxed)).filter(|&total| total > 0)

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::suspects::Suspect;
-use super::{ChannelReport, Error, Finding, Options, Scope, SnapshotStart};
+use super::{ChannelReport, Error, Finding, MissingHistory, Options, Scope, SnapshotStart};
 use crate::ledger::{Code, Hash, StateDb, Transaction, Version};
 use crate::rules::{Caveat, Filter, Summary, Verdict};
 use crate::snapshot_format::{Snapshot, SnapshotError};
@@ -54,6 +54,11 @@ pub(super) struct Tally {
     /// Those of the chaincodes that a sparse peer was given which some transaction has named.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub chaincodes_seen: BTreeSet<String>,
+    /// The snapshot's. A sparse store has no other, and a merge goes on from it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub snapshot_commit_hash: Option<Hash>,
+    #[serde(skip_serializing_if = "MissingHistory::is_empty")]
+    pub missing_history: MissingHistory,
 }
 
 /// Saved one by one, since there may be many.
@@ -69,9 +74,9 @@ pub(super) enum Note {
 }
 
 #[derive(Default)]
-pub(super) struct Record {
-    pub tally: Tally,
-    pub notes: Vec<Note>,
+pub(crate) struct Record {
+    pub(super) tally: Tally,
+    pub(super) notes: Vec<Note>,
 }
 
 impl Record {
@@ -218,6 +223,8 @@ impl Record {
                 .warnings
                 .extend(unseen.map(|name| format!("no transaction names chaincode {name:?}")));
         }
+        report.warnings.extend(tally.missing_history.described());
+        report.missing_history = tally.missing_history;
         report.findings.sort_by_key(|finding| finding.block);
         if tally.consequences > 0 {
             report.warnings.push(format!(

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::MissingHistory;
 use super::forks::Trail;
 use crate::ledger::{Code, Hash, StateDb};
 use crate::rules::Filter;
@@ -83,6 +84,7 @@ pub struct ChannelReport {
     pub(crate) commit_hash_open_from: Option<u64>,
     /// The block files that were read to their end, each after the number of its last block.
     pub(crate) finished_files: Vec<(u64, String)>,
+    pub(crate) missing_history: MissingHistory,
 }
 
 /// The snapshot that a result starts from. Nothing signs a snapshot, so only a pin vouches for it.
@@ -164,6 +166,11 @@ impl ChannelReport {
             (true, false) => Outcome::Incomplete,
             (true, true) => Outcome::Clean,
         }
+    }
+
+    /// Says for which chaincodes the store has the state, but not how it came about.
+    pub fn missing_history(&self) -> impl Iterator<Item = String> {
+        self.missing_history.described()
     }
 
     /// Whether the blocks are as the orderers made them, so that each vouches for those before it.

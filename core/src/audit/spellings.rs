@@ -27,19 +27,19 @@ pub(super) enum Spelled {
     Unknown(Hash),
 }
 
-/// `previous` has our commit hash for the block before and the recorded one.
+/// `recorded` is the block's commit hash. `previous` has ours for the block before, and the
+/// recorded one.
 pub(super) fn settle(
-    block: &JudgedBlock,
+    (number, recorded, spellings): (u64, Option<&[u8]>, impl Fn() -> Spellings),
     as_written: &CommitBytes,
     previous: [Option<&[u8]>; 2],
     store: &ChannelStore,
     record: &mut Record,
 ) -> Result<Spelled, StoreError> {
-    let (number, tally) = (block.prepared.number(), &mut record.tally);
+    let tally = &mut record.tally;
     let is_couchdb = tally.state_db == StateDb::CouchDb;
-    let Some(recorded) = block.prepared.parts().recorded_commit_hash() else {
-        if is_couchdb && tally.commit_hash_open_from.is_none() && Spellings::of(block).are_several()
-        {
+    let Some(recorded) = recorded else {
+        if is_couchdb && tally.commit_hash_open_from.is_none() && spellings().are_several() {
             tally.commit_hash_open_from = Some(number);
         }
         return Ok(Spelled::AsWritten);
@@ -52,7 +52,7 @@ pub(super) fn settle(
     } else if !is_couchdb || previous.iter().any(|hash| as_written.chained_to(hash) == recorded) {
         None
     } else {
-        let spellings = Spellings::of(block);
+        let spellings = spellings();
         match (spellings.search(&previous, recorded), tally.snapshot) {
             (Search::Found(bytes), _) => return Ok(Spelled::Otherwise(bytes)),
             (Search::TooMany, _) => Some("CouchDB allows it too many values to try".into()),
@@ -98,10 +98,19 @@ impl Spellings {
                 _ => None,
             })
             .collect();
-        let net: BTreeMap<_, _> = block.updates.iter().map(|u| (&u.key, u)).collect();
+        Self::new(codes, block.updates, |key, value| written.contains(&(key, value)))
+    }
+
+    /// `is_written` says whether a valid transaction of the block gave a key this value.
+    pub fn new<'a>(
+        codes: Vec<Code>,
+        updates: &'a [Update],
+        is_written: impl Fn(KeyRef<'a>, &'a [u8]) -> bool,
+    ) -> Self {
+        let net: BTreeMap<_, _> = updates.iter().map(|u| (&u.key, u)).collect();
         let carried = net.values().enumerate().filter_map(|(place, Update { key, entry })| {
             let value = entry.value.as_deref().filter(|_| key.collection.is_none())?;
-            let is_carried = !written.contains(&(key.as_ref(), value));
+            let is_carried = !is_written(key.as_ref(), value);
             Some((place, is_carried.then(|| couchdb_form(value))??.into()))
         });
         Self { carried: carried.collect(), net: net.into_values().cloned().collect(), codes }

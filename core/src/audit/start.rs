@@ -36,6 +36,7 @@ pub(super) fn check_from_start(
     let new_start = snapshot.filter(|_| store.tip().is_none());
     if let Some(metadata) = new_start.map(Snapshot::metadata) {
         record.tally.snapshot = Some((metadata.last_block, metadata.hash));
+        record.tally.snapshot_commit_hash = metadata.commit_hash;
         record.tally.state_db = options.state_db.unwrap_or(metadata.state_db);
         record.tally.scope = options.scope().unwrap_or_default();
     }

@@ -22,6 +22,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use balance::Proposal;
+pub(crate) use balance::propose;
 pub use division::Division;
 pub use error::ClusterError;
 pub use feeder::{FeederKey, conduct, feed_files};

@@ -43,6 +43,7 @@ impl Ledger {
         self.require_state_of(Some(keys.range().namespace))?;
         let last = self.block_or_last(options.through)?;
         let first = options.from.map_or(Ok(0), |from| self.block_or_last(Some(from)))?;
+        self.require_history(Some(keys.range().namespace), first.saturating_sub(1))?;
         let order = if options.oldest_first { Order::OldestFirst } else { Order::NewestFirst };
         let (journal, sorting_bytes) = (self.store().journal()?, self.memory_bytes / SORTING_SHARE);
         let mut to_search = if options.failed { journal.bookmarks(first..=last)? } else { vec![] };

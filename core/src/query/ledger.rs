@@ -70,6 +70,13 @@ impl Ledger {
         })
     }
 
+    /// Refuses a block from before the chaincode's state, or with `None` any, was copied here.
+    pub(crate) fn require_history(&self, chaincode: Option<&str>, block: u64) -> Result<(), Error> {
+        let first = self.report.missing_history.known_from(chaincode).filter(|&f| block < f);
+        let what = chaincode.map_or("some chaincodes".into(), |name| format!("{name:?}"));
+        first.map_or(Ok(()), |first| Err(Error::HistoryMissing { what, first }))
+    }
+
     /// The block `at` if the ledger has it, and by default the last.
     pub(crate) fn block_or_last(&self, at: Option<u64>) -> Result<u64, Error> {
         let (first, last) = self.blocks().into_inner();

@@ -62,6 +62,7 @@ impl Ledger {
     ) -> Result<impl Iterator<Item = Result<KeyState, Error>> + 'a, Error> {
         self.require_state_of(Some(keys.range().namespace))?;
         let block = self.block_or_last(at)?;
+        self.require_history(Some(keys.range().namespace), block)?;
         let versions = self.store().scan_as_of(keys.range(), keys.collection_name(), block)?;
         Ok(versions.filter_map(move |version| match version {
             // What expires at the end of a block is gone from the state as of that block.

@@ -27,6 +27,42 @@ impl Filter {
         Self::Only(names.iter().filter(|name| !is_shared(name)).cloned().collect())
     }
 
+    pub(crate) fn everything() -> Self {
+        Self::AllBut(BTreeSet::new())
+    }
+
+    /// Whether it holds no chaincode.
+    pub(crate) fn is_empty(&self) -> bool {
+        matches!(self, Self::Only(names) if names.is_empty())
+    }
+
+    pub(crate) fn opposite(&self) -> Self {
+        match self {
+            Self::Only(names) => Self::AllBut(names.clone()),
+            Self::AllBut(names) => Self::Only(names.clone()),
+        }
+    }
+
+    /// The chaincodes that both hold.
+    pub(crate) fn and(&self, other: &Self) -> Self {
+        match (self, other) {
+            (Self::AllBut(first), Self::AllBut(second)) => Self::AllBut(first | second),
+            (Self::Only(names), other) | (other, Self::Only(names)) => {
+                Self::Only(names.iter().filter(|name| other.holds(name)).cloned().collect())
+            }
+        }
+    }
+
+    /// The chaincodes that either holds.
+    pub(crate) fn or(&self, other: &Self) -> Self {
+        self.opposite().and(&other.opposite()).opposite()
+    }
+
+    /// Its chaincodes, as the object of a sentence.
+    pub(crate) fn listed(&self) -> String {
+        self.to_string().trim_start_matches("only ").into()
+    }
+
     /// Whether the peer judges this namespace and stores its keys.
     pub fn holds(&self, namespace: &str) -> bool {
         is_shared(namespace)

@@ -13,14 +13,16 @@ use crate::snapshot_format::{Row, collections_key};
 use crate::store::{ChannelStore, StoreError};
 
 /// The rows as of `block` in order, each with the transaction that added it if the store has that.
+/// `start` is the genesis block, or the last block of the snapshot that the channel started from.
 pub(super) fn history(
     store: &ChannelStore,
+    start: u64,
     block: u64,
 ) -> Result<Vec<(Row, Option<Version>)>, StoreError> {
     let imported = store.imported_collections()?.into_iter();
     let mut rows: BTreeMap<_, _> = imported.map(|(key, value)| (key, (value, None))).collect();
     // A genesis block defines nothing, and a snapshot brought its own history.
-    let own_blocks = store.first_block()?.unwrap_or(0) + 1..=block;
+    let own_blocks = start + 1..=block;
     for (chaincode, version) in definitions(store)? {
         if own_blocks.contains(&version.block)
             && let Some(package) = package(store, &chaincode, version.block)?

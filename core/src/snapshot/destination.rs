@@ -9,6 +9,8 @@ use tempfile::{Builder, TempDir};
 
 use crate::snapshot_format::SnapshotError;
 
+pub(crate) const STAGED_PREFIX: &str = ".fabreplay-partial-";
+
 /// A place for a new folder. Choose it before a long replay, so that a wrong path costs no time.
 #[derive(Debug)]
 pub struct Destination {
@@ -54,18 +56,18 @@ impl Destination {
 
     /// A hidden folder beside the destination, which goes when it is dropped. It is as private as
     /// the empty folder that it is to replace.
-    pub(super) fn stage(&self) -> Result<TempDir, SnapshotError> {
+    pub(crate) fn stage(&self) -> Result<TempDir, SnapshotError> {
         let mut staged = Builder::new();
         if let Ok(existing) = fs::metadata(&self.target) {
             staged.permissions(existing.permissions());
         }
         fs::create_dir_all(self.parent())
-            .and_then(|()| staged.prefix(".fabreplay-partial-").tempdir_in(self.parent()))
+            .and_then(|()| staged.prefix(STAGED_PREFIX).tempdir_in(self.parent()))
             .map_err(SnapshotError::io("create a folder in", self.parent()))
     }
 
     /// The files in `staged` must be on the disk. A rename fails on a folder that has content.
-    pub(super) fn publish(&self, mut staged: TempDir) -> Result<(), SnapshotError> {
+    pub(crate) fn publish(&self, mut staged: TempDir) -> Result<(), SnapshotError> {
         let sync = |folder: &Path| File::open(folder)?.sync_all();
         let renamed = sync(staged.path()).and_then(|()| fs::rename(staged.path(), &self.target));
         renamed.map_err(|error| match error.kind() {

@@ -28,11 +28,13 @@ impl<'a> Replayed<'a> {
     pub fn new(ledger: &'a Ledger, at: Option<u64>, state_db: StateDb) -> Result<Self, Error> {
         ledger.require_state_of(None)?;
         let number = ledger.block_or_last(at)?;
+        ledger.require_history(None, number)?;
         if let Some(block) = ledger.report().state_unknown_from.filter(|&from| from <= number) {
             return Err(SnapshotError::StateUnknown { block }.into());
         }
         let block = ledger.store().block(number)?.expect("the ledger has just found the block");
-        let collections = collections::history(ledger.store(), number)?;
+        let start = ledger.report().snapshot.map_or(0, |start| start.block);
+        let collections = collections::history(ledger.store(), start, number)?;
         Ok(Self { ledger, block, state_db, collections })
     }
 

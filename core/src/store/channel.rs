@@ -3,6 +3,7 @@
 mod bulk;
 mod id_search;
 mod in_memory;
+pub(super) mod regroup;
 mod sparse;
 
 use std::fs;

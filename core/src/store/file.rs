@@ -47,6 +47,10 @@ pub(super) struct Extent {
 }
 
 impl Extent {
+    pub fn end(self) -> u64 {
+        self.offset.saturating_add(self.length)
+    }
+
     pub fn write(self, out: &mut Vec<u8>) {
         put_varint(out, self.offset);
         put_varint(out, self.length);
@@ -203,6 +207,19 @@ impl Appender {
             self.flush()?;
         }
         Ok(extent)
+    }
+
+    /// Appends bytes of another file as they are. Their checksums travel in the indexes.
+    pub fn append_from(&mut self, source: &DataFile, offset: u64, length: u64) -> Result<()> {
+        self.flush()?;
+        let mut buffer = vec![0; length.min(BUFFER_BYTES as u64) as usize];
+        for done in (0..length).step_by(BUFFER_BYTES) {
+            let piece = &mut buffer[..(length - done).min(BUFFER_BYTES as u64) as usize];
+            source.file.read_exact_at(piece, offset + done).during("read", &source.path)?;
+            self.file.file.write_all_at(piece, self.written).during("write", &self.file.path)?;
+            self.written += piece.len() as u64;
+        }
+        Ok(())
     }
 
     /// Makes everything that was appended readable.

@@ -19,12 +19,14 @@ mod stored;
 mod tests;
 mod tree;
 
+pub(crate) use channel::regroup::{BlockRecord, Discord, Writes};
 pub(crate) use channel::{BlockCommit, ChannelStore};
 pub(crate) use contents::BlockContents;
 pub use error::StoreError;
 pub(crate) use journal::{Bookmark, Journal};
 pub(crate) use layout::BlockInfo;
-pub(crate) use outline::WriteSearch;
+pub(crate) use outline::regroup::Portion;
+pub(crate) use outline::{RawVerdict, WriteSearch};
 pub(crate) use root::{ReadOnlyStore, Store};
 pub(crate) use stored::{StoredTransaction, VerdictRecord};
 

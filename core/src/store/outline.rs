@@ -1,5 +1,7 @@
 //! The bytes of a journal record. It is taken apart without copying, so skipping costs little.
 
+pub(super) mod regroup;
+
 use std::sync::Arc;
 
 use memchr::memmem::Finder;
@@ -25,15 +27,21 @@ pub(super) fn write_record(
     out: &mut Vec<u8>,
 ) {
     out.extend_from_slice(&contents.bytes);
-    for verdict in verdicts {
-        let flags = flag(verdict.recorded.is_some(), HAS_RECORDED)
-            | flag(verdict.assumed, ASSUMED)
-            | flag(!verdict.evidence.is_empty(), HAS_EVIDENCE);
+    for &VerdictRecord { code, recorded, assumed, ref evidence } in verdicts {
+        RawVerdict { code, recorded, assumed, evidence }.write(out);
+    }
+}
+
+impl RawVerdict<'_> {
+    fn write(&self, out: &mut Vec<u8>) {
+        let flags = flag(self.recorded.is_some(), HAS_RECORDED)
+            | flag(self.assumed, ASSUMED)
+            | flag(!self.evidence.is_empty(), HAS_EVIDENCE);
         put_varint(out, flags);
-        out.push(verdict.code.0);
-        out.extend(verdict.recorded.map(|code| code.0));
-        if !verdict.evidence.is_empty() {
-            put_length_prefixed(out, &verdict.evidence);
+        out.push(self.code.0);
+        out.extend(self.recorded.map(|code| code.0));
+        if !self.evidence.is_empty() {
+            put_length_prefixed(out, self.evidence);
         }
     }
 }
@@ -46,22 +54,22 @@ pub(super) struct Outline<'a> {
 }
 
 pub(super) struct Part<'a> {
-    chaincode: &'a str,
+    pub chaincode: &'a str,
     signers: &'a [SignerDigest],
     calls: &'a [u8],
     sets: &'a [u8],
 }
 
-struct RawVerdict<'a> {
-    code: Code,
-    recorded: Option<Code>,
-    assumed: bool,
-    evidence: &'a [u8],
+pub(crate) struct RawVerdict<'a> {
+    pub code: Code,
+    pub recorded: Option<Code>,
+    pub assumed: bool,
+    pub evidence: &'a [u8],
 }
 
 pub(super) struct RawSet<'a> {
     pub tx: usize,
-    namespace: &'a str,
+    pub namespace: &'a str,
     rank: u64,
     public: &'a [u8],
     collections: Vec<(&'a str, &'a [u8])>,
@@ -174,16 +182,18 @@ impl<'a> Part<'a> {
     }
 
     pub fn sets(&self) -> impl Iterator<Item = Decoded<RawSet<'a>>> {
-        until_empty(self.sets, |reader| {
-            Ok(RawSet {
-                tx: reader.varint()? as usize,
-                namespace: self.chaincode,
-                rank: reader.varint()?,
-                public: reader.length_prefixed()?,
-                collections: list(reader, |reader| {
-                    Ok((text(reader.length_prefixed()?)?, reader.length_prefixed()?))
-                })?,
-            })
+        until_empty(self.sets, |reader| self.read_set(reader))
+    }
+
+    fn read_set(&self, reader: &mut Reader<'a>) -> Decoded<RawSet<'a>> {
+        Ok(RawSet {
+            tx: reader.varint()? as usize,
+            namespace: self.chaincode,
+            rank: reader.varint()?,
+            public: reader.length_prefixed()?,
+            collections: list(reader, |reader| {
+                Ok((text(reader.length_prefixed()?)?, reader.length_prefixed()?))
+            })?,
         })
     }
 
@@ -229,7 +239,7 @@ impl<'a> Part<'a> {
 }
 
 impl RawSet<'_> {
-    fn decode(&self) -> Decoded<NamespaceSet<'_>> {
+    pub fn decode(&self) -> Decoded<NamespaceSet<'_>> {
         let collections = (self.collections.iter())
             .map(|&(name, hashed)| Ok(CollectionSet { name, hashed: Message::decode(hashed)? }))
             .collect::<Decoded<_>>()?;

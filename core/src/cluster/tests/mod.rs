@@ -2,6 +2,7 @@
 
 mod ledgers;
 mod reads;
+mod regrouping;
 mod sparse_blocks;
 mod stops;
 mod traces;

@@ -6,7 +6,7 @@ use crate::ledger::proto::DecodeError;
 use crate::ledger::proto::wire::{Reader, put_length_prefixed, put_varint};
 use crate::store::file::Extent;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Fences {
     /// Kept apart, so that a search reads few cache lines.
     heads: Vec<u64>,
@@ -14,6 +14,7 @@ pub(super) struct Fences {
     fences: Vec<Fence>,
 }
 
+#[derive(Clone)]
 struct Fence {
     key: std::ops::Range<usize>,
     version: Version,

@@ -7,6 +7,7 @@ mod arena;
 mod cache;
 mod fences;
 mod filter;
+mod graft;
 mod memtable;
 mod merge;
 mod page;

@@ -49,6 +49,14 @@ impl Run {
         Self { file, offset, groups, resident, allowance }
     }
 
+    /// The same run at the end of `out`, unless it is empty.
+    pub fn copy_to(&self, out: &mut Appender, allowance: Allowance) -> Result<Option<Self>> {
+        let Some(last) = self.groups.len().checked_sub(1) else { return Ok(None) };
+        let offset = out.length();
+        out.append_from(&self.file, self.offset, self.groups.extent(last).end())?;
+        Ok(Some(Self::new(out.file.clone(), offset, self.groups.clone(), allowance)))
+    }
+
     /// A cursor at the first record that is not before `target`, if that is of the same key.
     pub fn find(self: &Arc<Self>, target: Place, hash: KeyHash) -> Result<Option<Cursor>> {
         let Some(number) = self.groups.find(target) else { return Ok(None) };

@@ -84,6 +84,18 @@ impl Table {
         Ok(Self { number, bytes, runs, digest: digest.into() })
     }
 
+    /// The same file on another shelf, if a hard link can be made.
+    pub fn link(&self, from: &Shelf, to: &Shelf) -> Option<Self> {
+        let number = to.next_number.fetch_add(1, Relaxed);
+        fs::hard_link(from.path_of(self.number), to.path_of(number)).ok()?;
+        let file = DataFile::open(to.path_of(number), self.bytes, false).ok()?;
+        let runs = self.runs.iter().map(|(section, run)| {
+            let run = Run::new(file.clone(), run.offset, run.groups.clone(), to.allowance.clone());
+            (section.clone(), Arc::new(run))
+        });
+        Some(Self { number, bytes: self.bytes, runs: runs.collect(), digest: OnceLock::new() })
+    }
+
     pub fn is_saved(&self) -> bool {
         self.digest.get().is_some()
     }
@@ -130,6 +142,18 @@ impl<'a> TableWriter<'a> {
         fill(&mut writer)?;
         self.runs.insert(section.into(), Arc::new(writer.finish(self.shelf.allowance.clone())?));
         Ok(())
+    }
+
+    pub fn copy_run(&mut self, section: &[u8], run: &Run) -> Result<()> {
+        let copy = run.copy_to(&mut self.out, self.shelf.allowance.clone())?;
+        self.runs.extend(copy.map(|run| (section.into(), Arc::new(run))));
+        Ok(())
+    }
+
+    /// Leaves out the runs that got no record.
+    pub fn finish_unless_empty(mut self) -> Result<Option<Table>> {
+        self.runs.retain(|_, run| run.groups.len() > 0);
+        (!self.runs.is_empty()).then(|| self.finish()).transpose()
     }
 
     pub fn finish(mut self) -> Result<Table> {

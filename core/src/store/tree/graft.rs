@@ -1,0 +1,63 @@
+//! Brings whole sections into a tree from elsewhere, past its memtable.
+
+use std::sync::Arc;
+
+use super::table::{Table, TableWriter};
+use super::{Tree, Versions, list_runs};
+use crate::store::Result;
+
+impl Tree {
+    /// Adds the wanted sections of a tree that has nothing in memory. This one must lack them.
+    /// Their runs are copied byte for byte, unless the versions after some block are to go.
+    pub fn copy_sections(
+        &self,
+        source: &Self,
+        is_wanted: impl Fn(&[u8]) -> bool,
+        through: Option<u64>,
+    ) -> Result<()> {
+        let Some(last) = through else {
+            let tables = source.tables.lock().live.clone();
+            return tables.iter().try_for_each(|table| {
+                let mut writer = TableWriter::create(&self.shelf)?;
+                let mut runs = table.runs.iter().filter(|(section, _)| is_wanted(section));
+                runs.try_for_each(|(section, run)| writer.copy_run(section, run))?;
+                self.adopt(writer)
+            });
+        };
+        let mut writer = TableWriter::create(&self.shelf)?;
+        for section in source.sections().iter().filter(|section| is_wanted(section)) {
+            let mut records = source.records(section, &[], None, Versions::All)?;
+            writer.add_run(section, |run| {
+                while let Some(record) = records.next()? {
+                    if record.version.block <= last {
+                        run.push(record)?;
+                    }
+                }
+                Ok(())
+            })?;
+        }
+        self.adopt(writer)
+    }
+
+    /// Makes an empty tree the same as `source`. A table never changes, so the two share their
+    /// files where the file system has hard links.
+    pub fn share_tables(&self, source: &Self) -> Result<()> {
+        let tables = source.tables.lock().live.clone();
+        let linked = tables.iter().map(|table| table.link(&source.shelf, &self.shelf));
+        match linked.collect::<Option<Vec<_>>>() {
+            Some(tables) => tables.into_iter().for_each(|table| self.push(table)),
+            None => self.copy_sections(source, |_| true, None)?,
+        }
+        Ok(())
+    }
+
+    fn adopt(&self, writer: TableWriter) -> Result<()> {
+        writer.finish_unless_empty().map(|table| table.into_iter().for_each(|it| self.push(it)))
+    }
+
+    fn push(&self, table: Table) {
+        let mut tables = self.tables.lock();
+        tables.live.push(Arc::new(table));
+        list_runs(&mut self.sections.write(), &tables.live);
+    }
+}
