@@ -23,7 +23,7 @@ differential seeds *args:
         --fabreplay "${CARGO_TARGET_DIR:-target}/debug/fabreplay" \
         --oracle "${PEER_ORACLE:-../shared/peer-oracle/peer-oracle}"
 
-# Time `state`, `history` and `snapshot export` on a store of a million transactions, or of `count`.
+# Time `state`, `history`, `snapshot export` and `report` on a store of a million transactions, or of `count`.
 bench-queries *count:
     cargo bench -p fabreplay --bench queries -- {{ count }}
 

@@ -1,5 +1,5 @@
-//! Times `state`, `history` and `snapshot export` on a large store, each as a process of its own, so
-//! that opening the store counts.
+//! Times `state`, `history`, `snapshot export` and `report` on a large store, each as a process of
+//! its own, so that opening the store counts.
 //!
 //! Usage: `just bench-queries [TRANSACTIONS]`. The store is kept in `target/tmp` for the next run.
 
@@ -60,7 +60,13 @@ fn main() -> Result<()> {
             export
         })?;
     }
-    Ok(())
+    let page = ["report", store, "--format", "html"];
+    let bytes = output_of(&mut fabreplay(&page))?.len();
+    print_times(&format!("report, as HTML ({bytes} bytes)"), |scratch| {
+        let mut report = fabreplay(&page);
+        report.arg("--out").arg(scratch.join("report.html"));
+        report
+    })
 }
 
 fn fabreplay(arguments: &[&str]) -> Command {

@@ -18,6 +18,9 @@ mod ordering;
 mod protocol;
 pub mod query;
 pub mod regroup;
+// For the command line, and not part of the stable interface.
+#[doc(hidden)]
+pub mod report;
 mod rules;
 pub mod snapshot;
 mod snapshot_format;

@@ -9,6 +9,7 @@ mod generate;
 mod history;
 mod merge;
 mod replay;
+mod report;
 mod show;
 mod snapshot;
 mod spec;
@@ -32,6 +33,7 @@ pub enum Command {
     Diff(diff::Diff),
     State(state::State),
     History(history::History),
+    Report(report::Report),
     #[command(subcommand)]
     Snapshot(snapshot::SnapshotCommand),
     #[command(subcommand)]
@@ -54,6 +56,7 @@ impl Command {
             Self::Diff(command) => command.run(),
             Self::State(command) => command.run(),
             Self::History(command) => command.run(),
+            Self::Report(command) => command.run(),
             Self::Snapshot(command) => command.run(),
             Self::Cluster(command) => command.run(),
             Self::Split(command) => command.run(),

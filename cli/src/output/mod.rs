@@ -7,6 +7,7 @@ mod generated;
 mod json;
 mod progress;
 pub mod regrouped;
+pub mod report;
 pub mod rows;
 pub mod snapshot;
 pub mod snapshot_json;

@@ -20,7 +20,7 @@ pub(super) fn summary_with(report: &Report, more: Vec<String>, speed: &Speed) ->
     lines.extend(report.warnings.iter().map(|warning| format!("warning: {warning}")));
     lines.push(format!(
         "{}. Judged {} in {:.2} s, {} a second.",
-        conclusion(report),
+        conclusion(report.outcome(), &report.channels),
         counted(speed.transactions, "transaction", "transactions"),
         speed.elapsed.as_secs_f64(),
         speed.per_second()
@@ -35,9 +35,8 @@ pub fn caveats(report: &ChannelReport) -> Vec<String> {
         let count = counted(report.findings.len() as u64, "finding", "findings");
         format!("the ledger has {count}, starting with {}", finding(first))
     });
-    let last = report.last_block.map(|(number, _)| number);
-    let stop = last.filter(|&last| report.findings.iter().any(|finding| finding.block > last));
-    let stop = stop.map(|last| format!("the ledger could be replayed only as far as block {last}"));
+    let stop = stopped_at(report)
+        .map(|last| format!("the ledger could be replayed only as far as block {last}"));
     let stop = stop.or_else(|| report.stop.clone());
     let scope = report
         .filter
@@ -47,10 +46,16 @@ pub fn caveats(report: &ChannelReport) -> Vec<String> {
     findings.into_iter().chain(stop).chain(scope).chain(report.unchecked.clone()).collect()
 }
 
-fn conclusion(report: &Report) -> String {
-    let findings = report.channels.iter().map(|channel| channel.findings.len() as u64).sum();
-    match report.outcome() {
-        Outcome::Clean if report.channels.iter().any(|channel| channel.filter.is_some()) => {
+/// The last block, if a finding lies beyond it.
+pub(super) fn stopped_at(report: &ChannelReport) -> Option<u64> {
+    let last = report.last_block.map(|(number, _)| number);
+    last.filter(|&last| report.findings.iter().any(|finding| finding.block > last))
+}
+
+pub(super) fn conclusion(outcome: Outcome, channels: &[ChannelReport]) -> String {
+    let findings = channels.iter().map(|channel| channel.findings.len() as u64).sum();
+    match outcome {
+        Outcome::Clean if channels.iter().any(|channel| channel.filter.is_some()) => {
             "Clean, as far as these chaincodes go".into()
         }
         Outcome::Clean => "Clean".into(),
@@ -111,8 +116,23 @@ fn channel(report: &ChannelReport) -> Vec<String> {
     lines
 }
 
+/// Where the text of a row begins.
+const TEXT_COLUMN: usize = 16;
+
 pub(super) fn row(label: &str, text: String) -> String {
-    format!("  {label:<14}{text}")
+    format!("{:<TEXT_COLUMN$}{text}", format!("  {label}"))
+}
+
+/// The labelled rows of a channel's summary, for another layout.
+pub(super) fn facts(report: &ChannelReport) -> Vec<(String, String)> {
+    let lines = channel(report);
+    let rows = lines.iter().skip(1).filter_map(|line| line.split_at_checked(TEXT_COLUMN));
+    let labelled = rows.filter(|(label, _)| !label.trim().is_empty());
+    let place = ("ledger".into(), report.path.display().to_string());
+    [place]
+        .into_iter()
+        .chain(labelled.map(|(label, text)| (label.trim().into(), text.into())))
+        .collect()
 }
 
 /// VALID first, and then the most frequent.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fabreplay_crypto::Crypto;
 
 use super::capabilities::ApplicationCapabilities;
-use super::layout::Layout;
+use super::layout::{Batching, Layout};
 use super::msp::{Identity, Membership};
 use super::policy::{Catalog, Judge, Policy, PolicyEvidence, PolicyResult, Signer};
 use super::tree::{self, Tree};
@@ -103,6 +103,10 @@ impl ChannelConfig {
 
     pub fn capabilities(&self) -> ApplicationCapabilities {
         self.layout.application.unwrap_or_default()
+    }
+
+    pub fn batching(&self) -> Option<Batching> {
+        self.layout.batching
     }
 
     /// What this configuration makes of a serialised identity. Repeated calls hit a cache.

@@ -3,6 +3,7 @@
 //! Follows Fabric v3.1.5, `common/channelconfig`.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::ConfigError;
 use super::capabilities::{self, ApplicationCapabilities, ChannelLevel};
@@ -10,9 +11,9 @@ use super::error::MspFault;
 use super::msp::MspDefinition;
 use super::tree::ROOT;
 use crate::ledger::proto::{
-    Acls, AnchorPeers, BatchSize, Capabilities, ChannelRestrictions, ConfigGroup, ConsensusType,
-    Consenters, HashingStructure, Message, MspConfig, PolicyMessage, SerializedIdentity, TextList,
-    TextValue,
+    Acls, AnchorPeers, BatchSize, BftOptions, Capabilities, ChannelRestrictions, ConfigGroup,
+    ConsensusType, Consenters, HashingStructure, Message, MspConfig, PolicyMessage,
+    SerializedIdentity, TextList, TextValue,
 };
 
 const APPLICATION: &str = "Application";
@@ -27,11 +28,25 @@ pub(super) struct Layout {
     pub application: Option<ApplicationCapabilities>,
     /// Present if the Orderer group is.
     pub consensus_type: Option<String>,
+    /// Likewise.
+    pub batching: Option<Batching>,
     pub has_consortiums: bool,
     /// Each BFT consenter's id and serialised identity.
     pub consenters: Vec<(u32, Vec<u8>)>,
     /// The MSP id of every organisation, by the path of its group.
     organisations: BTreeMap<String, String>,
+}
+
+/// The limits at which the orderers end a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Batching {
+    /// `MaxMessageCount`.
+    pub transactions: u32,
+    /// `PreferredMaxBytes`, or under BFT `AbsoluteMaxBytes`.
+    pub bytes: u32,
+    /// `BatchTimeout`, or under BFT `RequestBatchMaxInterval`.
+    pub timeout: Duration,
+    pub is_bft: bool,
 }
 
 pub(super) type MspDefinitions<'a> = BTreeMap<&'a str, MspDefinition<'a>>;
@@ -48,6 +63,7 @@ impl Layout {
                 .map(ApplicationCapabilities::of)
                 .transpose()?,
             consensus_type: None,
+            batching: None,
             has_consortiums: root.groups.contains_key(CONSORTIUMS),
             consenters: Vec::new(),
             organisations: BTreeMap::new(),
@@ -212,8 +228,9 @@ impl<'a> Reader<'a> {
         let is_positive = duration_nanos(timeout).is_some_and(|nanos| nanos > 0);
         orderer.require("BatchTimeout", is_positive, "is not a positive duration")?;
 
-        self.layout.consensus_type =
-            Some(orderer.value::<ConsensusType>("ConsensusType")?.kind.into());
+        let consensus = orderer.value::<ConsensusType>("ConsensusType")?;
+        self.layout.consensus_type = Some(consensus.kind.into());
+        self.layout.batching = batching(&size, timeout, &consensus);
         for consenter in orderer.value::<Consenters>("Orderers")?.consenters {
             let identity =
                 SerializedIdentity { msp_id: consenter.msp_id, id_bytes: consenter.identity };
@@ -255,6 +272,21 @@ impl<'a> Reader<'a> {
         self.layout.organisations.insert(group.path.clone(), id.into());
         Ok(())
     }
+}
+
+/// `createSmartBftConfig` gives BFT limits of its own. A peer never looks at its options, so ones
+/// that cannot be read are no fault.
+fn batching(size: &BatchSize, timeout: &str, consensus: &ConsensusType) -> Option<Batching> {
+    let is_bft = consensus.kind == "BFT";
+    let (bytes, timeout) = match is_bft {
+        true => {
+            let options = BftOptions::decode(consensus.metadata).ok()?;
+            (size.absolute_max_bytes, options.request_batch_max_interval)
+        }
+        false => (size.preferred_max_bytes, timeout),
+    };
+    let timeout = Duration::from_nanos(duration_nanos(timeout)?.try_into().ok()?);
+    Some(Batching { transactions: size.max_message_count, bytes, timeout, is_bft })
 }
 
 fn orderer_has_capabilities_first(channel: &Group) -> Result<(), ConfigError> {

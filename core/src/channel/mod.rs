@@ -16,6 +16,7 @@ mod x509;
 pub(crate) use capabilities::ApplicationCapabilities;
 pub(crate) use config::ChannelConfig;
 pub(crate) use error::{ConfigError, IdentityProblem};
+pub use layout::Batching;
 pub(crate) use msp::Identity;
 pub(crate) use policy::{Policy, PolicyEvidence, PolicyResult, SignatureOutcome, Signer};
 

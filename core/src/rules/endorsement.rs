@@ -33,30 +33,47 @@ struct Progress<'a> {
     namespace_checked: bool,
     collections_checked: HashSet<&'a str>,
     doubt: Option<Doubt>,
+    /// If set, collects the policies and evaluates none.
+    listed: Option<Vec<Policy>>,
 }
 
 impl EndorsementCheck<'_> {
-    /// A key's policy replaces its collection's, and that the namespace's. With no written key,
-    /// the namespace's applies.
     pub fn run(&self, set: Option<&NamespaceSet>, view: &impl View) -> Endorsed {
         let mut progress = Progress::default();
+        self.require_all(set, view, &mut progress).map(|()| progress.doubt)
+    }
+
+    /// The policies that [`Self::run`] would evaluate, unless it would fail whoever signed.
+    pub fn policies(&self, set: Option<&NamespaceSet>, view: &impl View) -> Option<Vec<Policy>> {
+        let mut progress = Progress { listed: Some(Vec::new()), ..Progress::default() };
+        self.require_all(set, view, &mut progress).ok().and(progress.listed)
+    }
+
+    /// A key's policy replaces its collection's, and that the namespace's. With no written key,
+    /// the namespace's applies.
+    fn require_all<'s>(
+        &self,
+        set: Option<&'s NamespaceSet>,
+        view: &impl View,
+        progress: &mut Progress<'s>,
+    ) -> Result<(), Box<Reason>> {
         let mut keys = set.into_iter().flat_map(NamespaceSet::changes).peekable();
         if keys.peek().is_none() {
-            self.require_namespace(&mut progress)?;
+            self.require_namespace(progress)?;
         }
         for (key, _) in keys {
             if let Some(setter) = view.policy_setter(key) {
                 return Err(Reason::PolicyJustSet { key: key.to_key(), setter }.into());
             }
             if let Some((policy, origin)) = self.policy_of_key(key, view) {
-                self.require(&policy, || origin, &mut progress)?;
+                self.require(&policy, || origin, progress)?;
             } else if let (Some(name), Some(definition)) = (key.collection, self.collections) {
-                self.require_collection(name, definition, &mut progress)?;
+                self.require_collection(name, definition, progress)?;
             } else {
-                self.require_namespace(&mut progress)?;
+                self.require_namespace(progress)?;
             }
         }
-        Ok(progress.doubt)
+        Ok(())
     }
 
     fn policy_of_key(&self, key: KeyRef, view: &impl View) -> Option<(Policy, PolicyOrigin)> {
@@ -110,6 +127,10 @@ impl EndorsementCheck<'_> {
         origin: impl FnOnce() -> PolicyOrigin,
         progress: &mut Progress,
     ) -> Result<(), Box<Reason>> {
+        if let Some(listed) = &mut progress.listed {
+            listed.push(policy.clone());
+            return Ok(());
+        }
         let namespace = || self.namespace.into();
         match self.config.evaluate(policy, self.signers) {
             PolicyResult::Met => {}

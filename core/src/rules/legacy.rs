@@ -132,7 +132,7 @@ impl Judge<'_> {
     }
 }
 
-fn namespaces_to_validate<'t>(
+pub(super) fn namespaces_to_validate<'t>(
     tx: &'t Transaction,
     capabilities: ApplicationCapabilities,
 ) -> Result<SmallVec<[&'t str; 2]>, Box<Reason>> {

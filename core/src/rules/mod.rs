@@ -8,6 +8,7 @@ mod conflict;
 mod couchdb;
 mod credentials;
 mod definition;
+mod demands;
 mod endorsement;
 mod filter;
 mod form;
@@ -33,6 +34,7 @@ pub(crate) use definition::{
     FIELDS_PREFIX, LIFECYCLE, LSCC, LSCC_COLLECTIONS_SUFFIX, METADATA_PREFIX, STANDARD_PLUGIN,
     defined_by, definition_keys, field_bytes,
 };
+pub(crate) use demands::Demands;
 pub(crate) use endorsement::{Endorsed, KEY_POLICY_ENTRY};
 pub use filter::Filter;
 pub(crate) use filter::is_shared;

@@ -28,6 +28,6 @@ pub(crate) use layout::BlockInfo;
 pub(crate) use outline::regroup::Portion;
 pub(crate) use outline::{RawVerdict, WriteSearch};
 pub(crate) use root::{ReadOnlyStore, Store};
-pub(crate) use stored::{StoredTransaction, VerdictRecord};
+pub(crate) use stored::{Call, StoredTransaction, VerdictRecord};
 
 type Result<T, E = StoreError> = std::result::Result<T, E>;

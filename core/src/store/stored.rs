@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use compact_str::CompactString;
 
-use crate::ledger::proto::{DecodeError, Message};
+use crate::ledger::proto::{DecodeError, Message, header_kind};
 use crate::ledger::{Code, CollectionSet, NamespaceSet, Version};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,6 +46,12 @@ pub(crate) struct Call {
     pub creator: Arc<[u8]>,
     pub endorsers: Vec<Arc<[u8]>>,
     pub sizes: Sizes,
+}
+
+impl Call {
+    pub fn is_config(&self) -> bool {
+        self.kind == header_kind::CONFIG
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

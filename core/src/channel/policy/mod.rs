@@ -77,6 +77,14 @@ impl Policy {
         Self(Form::Unusable(why.into()))
     }
 
+    /// The same for a policy and its clones, and for no other while one of them lives.
+    pub fn address(&self) -> usize {
+        match &self.0 {
+            Form::Rule(rule) => Arc::as_ptr(rule).addr(),
+            Form::Path(text) | Form::Unusable(text) => Arc::as_ptr(text).addr(),
+        }
+    }
+
     pub(super) fn at_path(path: &str) -> Self {
         Self(Form::Path(path.into()))
     }

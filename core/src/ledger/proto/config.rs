@@ -79,6 +79,10 @@ messages! {
         3 client_tls_cert: &'a [u8],
         4 server_tls_cert: &'a [u8],
     }
+    /// The metadata of the consensus type `BFT`.
+    struct BftOptions<'a> {
+        3 request_batch_max_interval: &'a str,
+    }
     struct BatchSize {
         1 max_message_count: u32,
         2 absolute_max_bytes: u32,
