@@ -31,6 +31,18 @@ bench-queries *count:
 bench-cluster *count:
     cargo bench -p fabreplay --bench cluster -- {{ count }}
 
+# Time the reordering of hard blocks of 1,024 transactions.
+bench-reorder:
+    cargo run --release -p fabreplay --example tuning -- blocks
+
+# Measure the gain from reordering and early abort on the workloads of the Fabric++ paper.
+fabric-plus-plus *transactions:
+    cargo run -p fabreplay --example tuning -- paper {{ transactions }}
+
+# Compare what `whatif` predicts with what `generate` then gets.
+whatif-accuracy *transactions:
+    cargo run -p fabreplay --example tuning -- accuracy {{ transactions }}
+
 # Check the models with TLC at small and larger bounds; arguments name models or checks.
 verify *names:
     cargo test --quiet -p fabreplay-spec --test models the_pinned_jar

@@ -11,7 +11,8 @@ use std::process::{Command, ExitCode, Output as Finished};
 use std::{fs, io};
 
 use clap::Parser;
-use fabreplay_core::workload::{Excerpt, Output, Recording, Settings, Workload, generate};
+use fabreplay_core::Code;
+use fabreplay_core::workload::{Excerpt, Order, Output, Recording, Settings, Workload, generate};
 use tempfile::TempDir;
 
 type Result<T, E = Box<dyn Error>> = std::result::Result<T, E>;
@@ -28,6 +29,12 @@ struct Campaign {
     /// Transactions in each stream
     #[arg(long, default_value_t = 4000)]
     transactions: u64,
+    /// Generate as `generate --order reorder` does
+    #[arg(long)]
+    reorder: bool,
+    /// Generate as `generate --early-abort` does
+    #[arg(long)]
+    early_abort: bool,
     /// A folder with Fabric's bin/ and config/
     #[arg(long, env = "FABRIC_HOME")]
     fabric_home: PathBuf,
@@ -80,6 +87,12 @@ struct Verdicts {
     commit_hash: String,
 }
 
+impl Verdicts {
+    fn valid(&self) -> usize {
+        self.codes.iter().filter(|[.., code]| code == "VALID").count()
+    }
+}
+
 /// One stream, with both sides' work on it in a folder that goes when this is dropped.
 struct Trial {
     folder: TempDir,
@@ -126,11 +139,14 @@ impl Campaign {
         let (mut streams, mut failures, mut codes) = (0, 0, BTreeMap::<String, u64>::new());
         for seed in self.seeds.clone() {
             for &workload in &self.workloads {
-                let settings = shape(workload, seed, self.transactions);
-                let mut generated = 0;
+                let mut settings = shape(workload, seed, self.transactions);
+                settings.order = if self.reorder { Order::Reorder } else { Order::Arrival };
+                settings.early_abort = self.early_abort;
+                let (mut generated, mut valid) = (0, 0);
                 let trial = self.trial(|folder| {
                     let summary = generate(&settings, Output::Folder(folder), |_| {})?;
                     generated = summary.codes.values().sum::<u64>() as usize;
+                    valid = summary.codes[&Code::VALID] as usize;
                     Ok(())
                 })?;
                 streams += 1;
@@ -142,10 +158,17 @@ impl Campaign {
                         let kept = trial.folder.keep();
                         writeln!(stdout(), "both sides stopped early\n  see {}", kept.display())?;
                     }
+                    (None, Ok(peer)) if peer.valid() != valid => {
+                        writeln!(
+                            stdout(),
+                            "{valid} valid were predicted, and {} are",
+                            peer.valid()
+                        )?;
+                    }
                     (None, Ok(peer)) => {
                         writeln!(
                             stdout(),
-                            "{} codes and commit hash {} agree",
+                            "{} codes, {valid} valid as predicted, and commit hash {} agree",
                             peer.codes.len(),
                             peer.commit_hash
                         )?;

@@ -9,6 +9,7 @@ mod judge_flags;
 mod key_args;
 mod ledger_args;
 mod notation;
+mod ordering_flags;
 mod output;
 mod regroup_flags;
 mod run_flags;

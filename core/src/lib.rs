@@ -28,6 +28,7 @@ mod source;
 mod store;
 #[cfg(test)]
 mod testing;
+pub mod whatif;
 pub mod workload;
 
 pub use audit::{
@@ -37,6 +38,9 @@ pub use audit::{
 pub use engine::Engine;
 pub use fabreplay_crypto::Mode as CryptoMode;
 pub use ledger::{Code, Hash, StateDb, Version};
+// For `just bench-reorder`, and not part of the stable interface.
+#[doc(hidden)]
+pub use ordering::shapes;
 pub use rules::{Filter, PluginCall, Plugins, ValidationPlugin};
 pub use snapshot_format::SnapshotError;
 pub use source::SourceError;

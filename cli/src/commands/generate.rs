@@ -11,11 +11,13 @@ use fabreplay_core::workload::{GenerateError, Output, Settings, Workload, genera
 use indicatif::ProgressBar;
 
 use crate::exit::Failure;
+use crate::ordering_flags::{OrderingFlags, duration};
 use crate::{output, size};
 
 const EXAMPLES: &str = "\
 Examples:
   fabreplay generate smallbank --transactions 100000 --out ledger
+  fabreplay generate hot-keys --order reorder --early-abort --out reordered
   fabreplay generate ycsb --skew 1.2 --cross 0.1 --out - | fabreplay replay - --store store";
 
 /// Make a signed ledger that a real peer accepts
@@ -102,6 +104,14 @@ pub struct Generate {
     #[arg(long, value_name = "TIME", value_parser = duration, help_heading = "Block cutting")]
     block_timeout: Option<Duration>,
 
+    /// Cut a block before it would name more different keys than this [default: 16384 with
+    /// --order reorder, otherwise no limit]
+    #[arg(long, value_name = "N", help_heading = "Block cutting")]
+    block_keys: Option<usize>,
+
+    #[command(flatten)]
+    ordering: OrderingFlags,
+
     /// smallbank: the share of transactions that write
     #[arg(long, value_name = "SHARE", help_heading = "For one workload")]
     write_share: Option<f64>,
@@ -141,15 +151,6 @@ fn workload() -> impl TypedValueParser<Value = Workload> {
                 .ok_or("no such workload")
         },
     )
-}
-
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let units = [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0)];
-    let unit = units.iter().find(|(name, _)| *name == unit);
-    let seconds = number.trim().parse::<f64>().ok().zip(unit).map(|(count, unit)| count * unit.1);
-    let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.ok_or("write a number and a unit, such as 2s or 250ms")
 }
 
 impl Generate {
@@ -204,6 +205,9 @@ impl Generate {
         settings.preload = self.preload;
         settings.random_keys = self.random_keys;
         settings.plugin = self.plugin;
+        settings.block_keys = self.block_keys;
+        settings.order = self.ordering.order;
+        settings.early_abort = self.ordering.early_abort;
         let block = &mut settings.block;
         block.transactions = self.block_transactions.unwrap_or(block.transactions);
         block.bytes = self.block_bytes.unwrap_or(block.bytes);

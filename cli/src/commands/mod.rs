@@ -16,6 +16,7 @@ mod spec;
 mod split;
 mod state;
 mod trace;
+mod whatif;
 
 use clap::Subcommand;
 use fabreplay_core::Outcome;
@@ -40,6 +41,7 @@ pub enum Command {
     Cluster(cluster::ClusterCommand),
     Split(split::Split),
     Merge(merge::Merge),
+    Whatif(whatif::Whatif),
     Spec(spec::Spec),
     Trace(trace::Trace),
 }
@@ -61,6 +63,7 @@ impl Command {
             Self::Cluster(command) => command.run(),
             Self::Split(command) => command.run(),
             Self::Merge(command) => command.run(),
+            Self::Whatif(command) => command.run(),
             Self::Spec(command) => command.run(),
             Self::Trace(command) => command.run(),
         }

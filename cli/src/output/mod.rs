@@ -15,6 +15,7 @@ mod summary;
 mod text;
 pub mod timings;
 pub mod type_guess;
+pub mod whatif;
 
 use std::io::{self, ErrorKind, Write};
 

@@ -15,3 +15,4 @@ mod state_and_history;
 mod support;
 mod trace;
 mod untouched;
+mod whatif;

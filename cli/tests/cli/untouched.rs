@@ -66,6 +66,7 @@ fn sources_snapshots_and_stores_stay_as_they_are() {
         "state LEDGER _lifecycle",
         "history LEDGER _lifecycle",
         "report LEDGER --out OUT",
+        "whatif LEDGER",
         "snapshot export LEDGER --at 4 --out OUT",
         "snapshot verify snapshot --against LEDGER",
         "snapshot compare snapshot snapshot --against LEDGER",

@@ -17,6 +17,7 @@ mod contracts;
 mod mixed;
 pub(crate) mod network;
 mod plain;
+mod pruning;
 mod random;
 mod recording;
 mod run;
@@ -39,7 +40,7 @@ pub use settings::{SettingError, Settings, Workload};
 use simulation::SimulationError;
 
 use crate::ledger::{Block, Code, Hash};
-pub use crate::ordering::BatchLimits;
+pub use crate::ordering::{Aborts, BatchLimits, Order};
 
 /// Where blocks go.
 pub enum Output<'a> {
@@ -63,6 +64,8 @@ pub struct Summary {
     pub last_block_hash: Hash,
     /// How many transactions a peer will give each code.
     pub codes: BTreeMap<Code, u64>,
+    /// Those that reordering and early abort kept out of the ledger.
+    pub aborted: Aborts,
 }
 
 /// Why a ledger was not generated, or not to its end.

@@ -19,7 +19,7 @@ pub(super) fn run(
     sink: Sink,
 ) -> Result<Summary, GenerateError> {
     let Application { contract, mut callers, setup, plugin, live_keys } = application;
-    let mut run = Run::start(settings, PlainPeer::default(), sink)?;
+    let mut run = Run::<PlainPeer>::start(settings, sink)?;
     let clients = Clients::enrol(settings, &run.network);
     let mut random = Random::new(settings.seed);
 
@@ -31,7 +31,7 @@ pub(super) fn run(
     }
     run.settle()?;
     for (name, calls) in clients.chaincodes.iter().zip(setup) {
-        run.endorser.expect(name, live_keys);
+        run.peers().for_each(|peer| peer.expect(name, live_keys));
         for arguments in calls {
             let mut draft = Draft { arguments, ..run.network.draft(name, RwSet::default()) };
             draft.rwset = simulate(&*contract, &run.endorser, &draft)?;

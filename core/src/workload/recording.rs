@@ -70,10 +70,7 @@ impl Recording {
     }
 
     fn draft(&self, at: Version) -> Option<&Draft> {
-        match &self.blocks[at.block as usize].0 {
-            Content::Transactions(drafts) => drafts.get(at.tx as usize),
-            Content::Genesis | Content::Change(_) => None,
-        }
+        self.blocks[at.block as usize].0.drafts().get(at.tx as usize)
     }
 
     fn excerpt(&self, chosen: &[Version]) -> Excerpt<'_> {

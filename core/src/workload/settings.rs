@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::ordering::BatchLimits;
+use crate::ordering::{BatchLimits, Order};
 
 /// A kind of traffic. `docs/generate.md` describes each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,6 +88,13 @@ pub struct Settings {
     pub lag: usize,
     /// When blocks are cut.
     pub block: BatchLimits,
+    /// Also cut a block before it would name more different keys than this. Reordering has a limit
+    /// of 16,384 unless one is set here.
+    pub block_keys: Option<usize>,
+    /// How the orderer arranges each block.
+    pub order: Order,
+    /// Drop a transaction as soon as an endorser or the orderer sees that its reads are out of date.
+    pub early_abort: bool,
     /// Smallbank: the share of transactions that write.
     pub write_share: f64,
     /// Agreement: use random ids as keys, not rising timestamps.
@@ -146,6 +153,9 @@ impl Settings {
             rate: 2048.0,
             lag: 1,
             block: BatchLimits::default(),
+            block_keys: None,
+            order: Order::Arrival,
+            early_abort: false,
             write_share: 5.0 / 6.0,
             random_keys: false,
             accesses: 8,
@@ -247,6 +257,7 @@ impl Settings {
         within("lag", self.lag, 0, MAX_LAG)?;
         within("block.transactions", self.block.transactions, 1, u32::MAX)?;
         within("block.bytes", self.block.bytes, 1, MAX_BLOCK_BYTES)?;
+        self.block_keys.map_or(Ok(()), |keys| within("block_keys", keys, 1, MAX_KEYS))?;
         let timeouts = Duration::from_millis(1)..=Duration::from_secs(86_400);
         require(timeouts.contains(&self.block.timeout), "block.timeout", || {
             format!("must be from a millisecond to a day, not {:?}", self.block.timeout)

@@ -77,6 +77,72 @@ fn the_predicted_codes_are_those_of_the_full_rules() {
     }
 }
 
+fn submitted(summary: &Summary) -> u64 {
+    summary.codes.values().sum::<u64>() + summary.aborted.total()
+}
+
+#[test]
+fn reordering_leaves_no_conflict_inside_a_block_and_loses_no_call() {
+    for workload in [Workload::Smallbank, Workload::HotKeys, Workload::Mixed] {
+        let run = |order, early_abort, lag| {
+            ledger(&settings(workload, 300, |s| {
+                (s.order, s.early_abort, s.lag) = (order, early_abort, lag);
+                (s.keys, s.block.transactions) =
+                    (if workload == Workload::HotKeys { 900 } else { 48 }, 30);
+            }))
+        };
+        let (plain, reordered) = (run(Order::Arrival, false, 0), run(Order::Reorder, false, 0));
+        assert_eq!(judge(&reordered.blocks).0, reordered.summary.codes, "{workload}");
+        assert!(reordered.summary.aborted.in_reordering > 0, "{workload}");
+        let both = run(Order::Reorder, true, 1);
+        assert_eq!(judge(&both.blocks).0, both.summary.codes, "{workload}");
+        assert!(both.summary.aborted.in_simulation > 0, "{workload}");
+        // `mixed` also sends old envelopes again, and varies its calls with the state.
+        if workload != Workload::Mixed {
+            assert!(reordered.count(Code::VALID) > plain.count(Code::VALID), "{workload}");
+            for ledger in [reordered, both] {
+                assert_eq!(Vec::from_iter(ledger.summary.codes.keys()), [&Code::VALID]);
+                assert_eq!(submitted(&ledger.summary), submitted(&plain.summary));
+            }
+        }
+    }
+}
+
+#[test]
+fn an_endorser_aborts_only_on_the_block_that_it_is_committing() {
+    // Each transfer has a block to itself, and rewrites both of the only two accounts.
+    let run = |lag| {
+        ledger(&settings(Workload::Transfer, 12, |s| {
+            (s.keys, s.block.transactions, s.lag, s.early_abort) = (2, 1, lag, true);
+        }))
+    };
+    assert_eq!(run(0).summary.aborted.total(), 0);
+    let behind = run(1);
+    assert_eq!(behind.summary.aborted.in_simulation, 6);
+    assert_eq!(behind.count(Code::MVCC_READ_CONFLICT), 0);
+}
+
+#[test]
+fn the_orderer_aborts_a_transaction_that_a_newer_read_has_outdated() {
+    // The transfer that finds a block too full was simulated before that block was committed.
+    let ledger = ledger(&settings(Workload::Transfer, 30, |s| {
+        (s.keys, s.preload, s.block.bytes, s.lag, s.early_abort) = (2, true, 10_000, 0, true);
+    }));
+    let Aborts { in_simulation: 0, in_ordering: 5.., in_reordering: 0 } = ledger.summary.aborted
+    else {
+        panic!("{:?}", ledger.summary.aborted);
+    };
+    assert_eq!(ledger.count(Code::VALID), ledger.summary.blocks);
+}
+
+#[test]
+fn blocks_are_cut_by_their_keys() {
+    // Each agreement names a key of its own, and all read their chaincode's definition.
+    let ledger = ledger(&settings(Workload::Agreement, 12, |s| s.block_keys = Some(6)));
+    let sizes: Vec<_> = ledger.blocks[2..].iter().map(|b| b.parts().envelopes.len()).collect();
+    assert_eq!(sizes, [5, 5, 2]);
+}
+
 #[test]
 fn the_seed_alone_fixes_the_bytes() {
     let bytes = |seed, threads| {

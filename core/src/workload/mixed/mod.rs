@@ -43,7 +43,7 @@ struct Traffic<'a> {
 }
 
 pub(super) fn run<'a>(settings: &'a Settings, sink: Sink<'a>) -> Result<Summary, GenerateError> {
-    let run = Run::start(settings, FullPeer::new(), sink)?;
+    let run = Run::start(settings, sink)?;
     let mut traffic = Traffic {
         settings,
         random: Random::new(settings.seed),

@@ -15,8 +15,8 @@ pub(super) struct FullPeer {
     height: u64,
 }
 
-impl FullPeer {
-    pub fn new() -> Self {
+impl Default for FullPeer {
+    fn default() -> Self {
         Self { engine: MemoryPeer::new(Plugins::default()), state: BTreeMap::new(), height: 0 }
     }
 }

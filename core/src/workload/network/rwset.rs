@@ -9,7 +9,8 @@ use crate::ledger::proto::{
     Message, MetadataEntry, MetadataWrite, NamespaceBytes, PublicSet, QueryReads, RangeQuery,
     RangeResults, Read, TxReadWriteSet, Write,
 };
-use crate::ledger::{Hash, Key, KeyRef, Version};
+use crate::ledger::{Hash, Key, KeyRange, KeyRef, Version};
+use crate::ordering::{Effect, Footprint};
 use crate::rules::summarise;
 
 /// An endorser lists up to this many results of a range query, and summarises more.
@@ -92,6 +93,23 @@ impl RwSet {
         self
     }
 
+    /// Those that it names, some perhaps twice.
+    pub fn keys(&self) -> impl Iterator<Item = &Key> + Clone {
+        self.reads.keys().chain(self.writes.keys()).chain(self.policies.keys())
+    }
+
+    pub fn footprint(&self) -> Footprint {
+        let mut footprint = Footprint::default();
+        self.reads.keys().for_each(|key| footprint.read(key.as_ref()));
+        self.scans.iter().for_each(|scan| scan.with_range(|range| footprint.scan(range)));
+        for (key, written) in &self.writes {
+            let effect = if written.removes() { Effect::Delete } else { Effect::Value };
+            footprint.write(key.as_ref(), effect);
+        }
+        self.policies.keys().for_each(|key| footprint.write(key.as_ref(), Effect::Policy));
+        footprint
+    }
+
     /// As a `TxReadWriteSet`.
     pub fn encode(&self) -> Vec<u8> {
         let value_hashes: Vec<_> = self.writes.iter().map(value_hash).collect();
@@ -144,6 +162,13 @@ fn value_hash((key, written): (&Key, &Written)) -> Option<Hash> {
 }
 
 impl Scan {
+    /// The keys on which its results depend.
+    pub fn with_range<T>(&self, then: impl FnOnce(KeyRange) -> T) -> T {
+        let end = [self.end.as_bytes(), if self.exhausted { b"" } else { b"\0" }].concat();
+        let end = Some(&end[..]).filter(|end| !end.is_empty());
+        then(KeyRange { namespace: &self.namespace, start: self.start.as_bytes(), end })
+    }
+
     /// The level and hashes that stand for the results, if there are too many to list.
     fn summary(&self) -> Option<(u32, Vec<Hash>)> {
         let seen: Vec<_> = self.seen.iter().map(|(key, at)| (key.as_bytes().into(), *at)).collect();

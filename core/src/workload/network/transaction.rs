@@ -134,6 +134,17 @@ impl Draft {
         }
     }
 
+    /// Its read-write set, unless a defect keeps a reader of the envelope from it.
+    pub fn visible_rwset(&self) -> Option<&RwSet> {
+        use Defect::*;
+        let is_garbled = matches!(
+            self.defect,
+            Some(GarbledHeaderExtension | GarbledChaincodeAction | GarbledReadWriteSet)
+        );
+        let is_no_call = matches!(self.defect, Some(UnknownKind | ConfigUpdateKind | TwoActions));
+        (!is_garbled && !is_no_call).then_some(&self.rwset)
+    }
+
     pub fn encode(self, channel: &str) -> Unsigned {
         let id = self.id();
         let channel_header = self.channel_header(channel, &id);
