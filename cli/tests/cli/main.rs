@@ -1,14 +1,14 @@
 //! The command line as a script or a person meets it. One program, so that it links once.
 
-mod cluster;
 mod browser;
+mod cluster;
 mod generate;
 mod inspect;
 mod kills;
 mod ledger_text;
 mod replay_and_audit;
-mod run_modes;
 mod report;
+mod run_modes;
 mod snapshot;
 mod spec;
 mod state_and_history;

@@ -69,7 +69,8 @@ impl Census {
         let is_judged = verdict.code != Code::NOT_VALIDATED;
         self.compared += u64::from(is_judged && verdict.recorded.is_some());
         if verdict.assumed
-            && let Some(Caveat::Assumed(doubt)) = Verdict::caveat_in(verdict.evidence)
+            && let Some(restored) = Verdict::restore(verdict.code, verdict.evidence)
+            && let Some(Caveat::Assumed(doubt)) = restored.caveat.as_deref()
         {
             self.assumed.entry(doubt.explained()).or_insert((0, position)).0 += 1;
         }
@@ -145,9 +146,11 @@ impl Record {
             // A wrong pin speaks against all blocks before it.
             Note::Finding(finding) => finding.block <= last || finding.kind == FindingKind::Pin,
             Note::FinishedFile(block, _) => *block <= last,
+            Note::Suspect(suspect) => suspect.position.block <= last,
             Note::Warning(_) | Note::Unchecked(_) => true,
         });
         let tally = &mut self.tally;
+        tally.stop = None;
         for first in tally.first_doubts() {
             first.take_if(|first| *first > last);
         }
@@ -170,6 +173,8 @@ impl Record {
         tally.first_block = tally.first_block.into_iter().chain(other.first_block).min();
         tally.consequences = tally.consequences.max(other.consequences);
         tally.state_is_lost |= other.state_is_lost;
+        tally.saw_edit |= other.saw_edit;
+        tally.standard_plugins.extend(other.standard_plugins);
         tally.snapshot_is_foreign |= other.snapshot_is_foreign;
         tally.chaincodes_seen.extend(other.chaincodes_seen);
         tally.missing_history.extend(other.missing_history);

@@ -11,7 +11,7 @@ use crate::ledger::{Key, Transaction, Version};
 /// resumed run tells consequences from causes as an unbroken one does.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Suspect {
-    position: Version,
+    pub position: Version,
     id: String,
     keys: Vec<Key>,
     definitions: Vec<String>,

@@ -33,6 +33,8 @@ pub enum ClusterError {
     NothingResolved(usize),
     #[error("the peers' stores do not make one cluster: {0}")]
     NoDivision(String),
+    #[error("the cluster is for channel {wanted:?}, and {whose} {found:?}")]
+    OtherChannel { wanted: String, whose: &'static str, found: Vec<String> },
     #[error("the source can be read only once, so its load cannot be looked at first")]
     StreamNeedsPlan,
 }
@@ -51,6 +53,9 @@ impl ClusterError {
             }
             Self::BlockGone { .. } => "run again on a source that can be read from that block on",
             Self::NoDivision(_) => "keep together the stores that were filled or split together",
+            Self::OtherChannel { .. } => {
+                "correct `channel` in the plan, or make a plan for this one"
+            }
             Self::StreamNeedsPlan => "make a plan from a part of it, and pass that with --plan",
             Self::NothingResolved(_) => "feed the cluster first",
         }
