@@ -59,7 +59,7 @@ pub(super) fn conclusion(outcome: Outcome, channels: &[ChannelReport]) -> String
             "Clean, as far as these chaincodes go".into()
         }
         Outcome::Clean => "Clean".into(),
-        Outcome::Incomplete if report.channels.iter().any(|c| c.trusted_from.is_some()) => {
+        Outcome::Incomplete if channels.iter().any(|c| c.trusted_from.is_some()) => {
             "Not an audit: no finding, but recorded flags were trusted".into()
         }
         Outcome::Incomplete => "Incomplete: no finding, but not all could be judged".into(),
