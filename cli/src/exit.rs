@@ -17,17 +17,23 @@ Exit status:
 pub struct Failure {
     message: String,
     hint: Option<String>,
-    is_finding: bool,
+    status: u8,
 }
 
 impl Failure {
     pub fn new(message: impl Display, hint: Option<String>) -> Self {
-        Self { message: message.to_string(), hint, is_finding: false }
+        Self { message: message.to_string(), hint, status: 2 }
     }
 
     /// For a command that stops because something is wrong with the ledger.
     pub fn finding(message: impl Display, hint: Option<String>) -> Self {
-        Self { is_finding: true, ..Self::new(message, hint) }
+        Self { status: 1, ..Self::new(message, hint) }
+    }
+
+    /// The status is a shell's for that signal, which a scheduler does not take for a result.
+    pub fn signalled(signal: u8, hint: &str) -> Self {
+        let cause = format!("signal {signal} ended the run early");
+        Self { status: 128 + signal, ..Self::new(cause, Some(hint.into())) }
     }
 }
 
@@ -48,10 +54,10 @@ pub fn finish(result: Result<Outcome, Failure>) -> ExitCode {
         Ok(Outcome::Clean) => 0,
         Ok(Outcome::Findings) => 1,
         Ok(Outcome::Incomplete) => 3,
-        Err(Failure { message, hint, is_finding }) => {
+        Err(Failure { message, hint, status }) => {
             let hint = hint.map_or(String::new(), |hint| format!("hint: {hint}\n"));
             _ = write!(io::stderr(), "error: {message}\n{hint}");
-            if is_finding { 1 } else { 2 }
+            status
         }
     })
 }

@@ -19,3 +19,9 @@ pub fn plan(folder: &Path) -> PathBuf {
 pub fn peers(folder: &Path) -> Vec<PathBuf> {
     (0..).map(|rank| peer(folder, rank)).take_while(|store| store.exists()).collect()
 }
+
+/// Whether any is there, even if the first is not.
+pub fn has_peers(folder: &Path) -> bool {
+    let mut entries = folder.read_dir().into_iter().flatten().flatten();
+    entries.any(|entry| entry.file_name().to_string_lossy().starts_with("peer-"))
+}

@@ -101,11 +101,14 @@ impl Conducted {
 
     fn lines(&self, speed: &Speed) -> Vec<String> {
         let cell = |known: Option<String>| known.unwrap_or_else(|| "-".into());
+        // A peer that caught up has judged more than the feeder saw in this run.
+        let all =
+            self.statuses.iter().map(|status| status.judged).fold(speed.transactions, u64::max);
         let rows = self.peers().map(|(rank, status, life)| {
             [
                 rank.to_string(),
                 cell(status.map(|status| HumanCount(status.judged).to_string())),
-                cell(status.map(|status| share(status.judged, speed.transactions))),
+                cell(status.map(|status| share(status.judged, all))),
                 cell(status.map(|status| share(status.deferred, status.judged))),
                 cell(
                     life.and_then(|life| life.cpu_seconds).map(|seconds| format!("{seconds:.2} s")),

@@ -11,7 +11,7 @@ use super::{Finding, FindingKind};
 use crate::engine::{JudgedBlock, PreparedBlock};
 use crate::ledger::commit_hash::CommitBytes;
 use crate::ledger::{Block, BlockParts, Change, Code, Hash, Slot, StateDb, Transaction, Version};
-use crate::rules::{Credentials, Reason, unstorable_write};
+use crate::rules::{Credentials, Duty, Reason, unstorable_write};
 use crate::source::Location;
 
 const COUCHDB_CLUE: &str = "; a peer on CouchDB records that, so try --state-db couchdb";
@@ -188,7 +188,7 @@ pub(super) fn compare_envelopes(block: &PreparedBlock, soundness: &Soundness, re
     }
     let flags = block.parts().recorded_flags().unwrap_or_default();
     for (index, (credentials, &flag)) in block.credentials.iter().zip(flags).enumerate() {
-        if envelope_differs(credentials, Code(flag)) {
+        if block.duty(index) == Duty::Judge && envelope_differs(credentials, Code(flag)) {
             let fault = credentials.envelope_fault.as_deref();
             let ours = (fault.map_or(Code::NOT_VALIDATED, Reason::code), fault);
             record.find(wrong_flag(block.number(), index, Code(flag), ours));

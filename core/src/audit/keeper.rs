@@ -13,7 +13,7 @@ use super::forks::Trail;
 use super::pins::Pins;
 use super::record::{Note, Record, to_json};
 use super::spellings::{self, Spelled, Spellings};
-use super::{ChannelReport, Error, Finding, Job, Options, Scope};
+use super::{ChannelReport, Error, Finding, Job, Options, Scope, Terms};
 use crate::channel::ChannelConfig;
 use crate::engine::{Intake, JudgedBlock, PreparedBlock, Trace};
 use crate::ledger::commit_hash::CommitBytes;
@@ -21,6 +21,8 @@ use crate::ledger::{Code, Hash, KeyRef, Version};
 use crate::rules::Seat;
 use crate::source::{ChainCopy, Layout};
 use crate::store::{BlockCommit, BlockInfo, ChannelStore, StoreError, VerdictRecord};
+
+const LATER_BLOCKS: &str = "Later blocks had only their hashes and signatures checked";
 
 pub(crate) struct Keeper<'a> {
     job: Job,
@@ -42,7 +44,9 @@ pub(crate) struct Keeper<'a> {
     last_file: Option<Arc<Path>>,
     commit_hash: Option<Hash>,
     trail: Trail,
-    /// Past an obstacle blocks get no verdicts, but are still checked. This is the last so far.
+    /// Past an obstacle blocks get no verdicts, but are still checked.
+    is_past_obstacle: bool,
+    /// The last of those so far.
     checked_to: Option<u64>,
     has_stopped: bool,
     /// Whether a block that was to be trusted had no flags.
@@ -79,6 +83,7 @@ impl<'a> Keeper<'a> {
             last_file: None,
             commit_hash: tip.and_then(|tip| tip.commit_hash),
             trail: Trail::default(),
+            is_past_obstacle: false,
             checked_to: None,
             lacked_flags: false,
         })
@@ -86,6 +91,10 @@ impl<'a> Keeper<'a> {
 
     pub(super) fn scope(&self) -> &Scope {
         &self.record.tally.scope
+    }
+
+    pub fn terms(&self) -> Terms {
+        Terms::of(&self.record.tally)
     }
 
     pub fn has_stopped(&self) -> bool {
@@ -148,6 +157,12 @@ impl<'a> Keeper<'a> {
         self.passing_notes.extend(unchecked.map(Note::Unchecked));
     }
 
+    /// From here on it takes blocks only to check their hashes and signatures.
+    pub fn give_up_verdicts(&mut self, obstacle: &str) {
+        self.is_past_obstacle = true;
+        self.passing_notes.push(Note::Unchecked(format!("{obstacle}. {LATER_BLOCKS}")));
+    }
+
     pub fn warn(&mut self, warning: String) {
         self.passing_notes.push(Note::Warning(warning));
     }
@@ -173,14 +188,14 @@ impl<'a> Keeper<'a> {
         if self.job == Job::Audit {
             self.trail.push(&prepared.hash);
         }
-        let is_past_obstacle = self.checked_to.is_some();
+        let is_past_obstacle = self.is_past_obstacle;
         let unknown_config = unknown_config(prepared).filter(|_| !soundness.is_faulty);
         let undecided = undecided(&block).filter(|_| !is_past_obstacle);
         if must_stop || is_past_obstacle || unknown_config.is_some() || undecided.is_some() {
             let goes_on = !must_stop && unknown_config.is_none();
             let obstacles = unknown_config.into_iter().chain(undecided).map(Note::Unchecked);
             self.passing_notes.extend(faults.into_iter().chain(obstacles));
-            self.checked_to = Some(prepared.number());
+            (self.is_past_obstacle, self.checked_to) = (true, Some(prepared.number()));
             self.has_stopped = !goes_on;
             return Ok(if goes_on { Continue(()) } else { Break(()) });
         }
@@ -440,7 +455,7 @@ fn undecided(block: &JudgedBlock) -> Option<String> {
     let number = block.prepared.number();
     (0..).zip(&block.verdicts).find_map(|(index, verdict)| {
         let obstacle = verdict.open_doubt()?.obstacle(Version::new(number, index));
-        Some(format!("{obstacle}. Later blocks had only their hashes and signatures checked"))
+        Some(format!("{obstacle}. {LATER_BLOCKS}"))
     })
 }
 

@@ -24,6 +24,7 @@ mod single;
 mod spellings;
 mod start;
 mod suspects;
+mod terms;
 #[cfg(test)]
 pub(crate) mod tests;
 mod verdicts;
@@ -45,6 +46,7 @@ use run::Keep;
 pub(crate) use run::best_copies;
 pub(crate) use scope::Scope;
 pub(crate) use single::SingleReplay;
+pub(crate) use terms::Terms;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Job {

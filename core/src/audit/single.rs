@@ -20,6 +20,8 @@ pub(crate) struct SingleReplay {
     sources: Vec<PathBuf>,
     unchecked: Vec<String>,
     warnings: Vec<String>,
+    /// A warning for each other copy of the channel.
+    others: Vec<String>,
 }
 
 impl SingleReplay {
@@ -46,11 +48,11 @@ impl SingleReplay {
         let others = copies.drain(1..).map(|other| other.not_read()).collect();
         let copy = copies.remove(0);
         let (unchecked, warnings) = match is_chosen {
-            true => (Vec::new(), [unread, skipped, others].concat()),
-            false => (unread, [skipped, others].concat()),
+            true => (Vec::new(), [unread, skipped].concat()),
+            false => (unread, skipped),
         };
         options.progress.bytes_total.store(copy.size_bytes.unwrap_or(0), Relaxed);
-        Ok(Self { copy, options, snapshot, sources: sources.into(), unchecked, warnings })
+        Ok(Self { copy, options, snapshot, sources: sources.into(), unchecked, warnings, others })
     }
 
     /// `drive` gives the keeper each block in turn. It is not called if the start is refused.
@@ -63,11 +65,12 @@ impl SingleReplay {
         let table = options.verdicts.as_ref().map(|path| VerdictTable::open(path, &self.sources));
         let table = table.transpose()?;
         let start = (options, self.snapshot.as_ref());
-        let report = check_from_start(Job::Replay, copy, start, store, || {
+        let mut report = check_from_start(Job::Replay, copy, start, store, || {
             let mut keeper = Keeper::new(Job::Replay, copy, options, store)?;
             let ending = if keeper.has_stopped() { Ending::default() } else { drive(&mut keeper)? };
             keeper.finish(ending)
         })?;
+        report.warnings.extend_from_slice(&self.others);
         table.map(|table| table.write(store)).transpose()?;
         Ok(Report {
             channels: vec![report],

@@ -23,14 +23,18 @@ pub(super) struct Letter {
 }
 
 /// From the feeder. The records of the blocks follow it.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Delivery {
     /// The number of the first block that will not come, once that is known.
     pub end: Option<u64>,
+    /// The number of the first block that the feeder's store lacks.
+    pub height: u64,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Receipt {
+    /// The peer's hash of the last block that both stores have.
+    pub last_in_common: Option<(u64, Hash)>,
     /// The next block that the peer needs, unless it reads a source of its own.
     pub wants: Option<u64>,
     pub has_room: bool,

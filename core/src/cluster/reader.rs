@@ -24,7 +24,8 @@ impl<'a> Reader<'a> {
         division.seat(via)?;
         let resolved_by_all = || {
             (0..division.peers()).try_fold(u64::MAX, |lowest, rank| {
-                let resolved = status(transport, rank).map_err(|why| why.by(rank))?.resolved;
+                let status = status(transport, division.channel(), rank);
+                let resolved = status.map_err(|why| why.by(rank))?.resolved;
                 Ok::<_, Error>(lowest.min(resolved.ok_or(ClusterError::NothingResolved(rank))?))
             })
         };

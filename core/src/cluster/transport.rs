@@ -43,13 +43,13 @@ pub trait Transport: Send + Sync {
 }
 
 /// Asks a peer where it stands.
-pub fn status(transport: &dyn Transport, rank: usize) -> Result<Status, Refusal> {
-    decode(&transport.call(rank, Route::Status, vec![VERSION])?)
+pub fn status(transport: &dyn Transport, channel: &str, rank: usize) -> Result<Status, Refusal> {
+    decode(&transport.call(rank, Route::Status, encode(&(VERSION, channel, rank)))?)
 }
 
 /// Tells a peer to save its work and end.
-pub fn release(transport: &dyn Transport, rank: usize) -> Result<(), Refusal> {
-    transport.call(rank, Route::Release, vec![VERSION]).map(drop)
+pub fn release(transport: &dyn Transport, channel: &str, rank: usize) -> Result<(), Refusal> {
+    transport.call(rank, Route::Release, encode(&(VERSION, channel, rank))).map(drop)
 }
 
 impl Refusal {
@@ -106,14 +106,28 @@ pub(super) fn open<'r, M: DeserializeOwned>(
     division: &Division,
     rank: usize,
 ) -> Result<(M, &'r [u8]), String> {
-    let undecodable = |_| "the request does not decode".to_owned();
     let ((digest, addressee), rest): ((Hash, usize), _) =
         postcard::take_from_bytes(request).map_err(undecodable)?;
     if digest != division.digest {
         return Err("its plan divides the chaincodes in another way".into());
     }
-    if addressee != rank {
-        return Err(format!("its address is that of peer {rank}"));
-    }
+    check_addressee(addressee, rank)?;
     postcard::take_from_bytes(rest).map_err(undecodable)
+}
+
+/// For [`status`] and [`release`], which must work whatever the caller's division.
+pub(super) fn check_order(request: &[u8], channel: &str, rank: usize) -> Result<(), String> {
+    let (wanted, addressee): (&str, usize) = postcard::from_bytes(request).map_err(undecodable)?;
+    if wanted != channel {
+        return Err(format!("its address is that of a peer of channel {channel:?}"));
+    }
+    check_addressee(addressee, rank)
+}
+
+fn check_addressee(addressee: usize, rank: usize) -> Result<(), String> {
+    if addressee == rank { Ok(()) } else { Err(format!("its address is that of peer {rank}")) }
+}
+
+fn undecodable(_: postcard::Error) -> String {
+    "the request does not decode".into()
 }

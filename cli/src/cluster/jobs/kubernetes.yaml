@@ -70,8 +70,17 @@ spec:
       containers:
         - name: feeder
           image: %%IMAGE%%
-          command: [fabreplay, cluster, feed, /plan/plan.toml, /data/ledger]
-          args: [--keys, /plan, --store, /data/store]
+          # The peers would wait for ever for a feeder that cannot run.
+          command:
+            - sh
+            - -c
+            - |
+              fabreplay cluster feed /plan/plan.toml /data/ledger --keys /plan "$@"
+              status=$?
+              [ $status != 2 ] || fabreplay cluster stop /plan/plan.toml --keys /plan
+              exit $status
+            - feeder
+          args: [--store, /data/store]
           volumeMounts:
             - { name: plan, mountPath: /plan, readOnly: true }
             - { name: data, mountPath: /data }

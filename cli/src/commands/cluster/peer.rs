@@ -5,7 +5,7 @@ use std::os::fd::AsFd;
 use std::os::unix::process::parent_id;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{env, io, thread};
@@ -87,7 +87,7 @@ pub struct RunPeer {
 
 impl RunPeer {
     pub fn run(self) -> Result<Outcome, Failure> {
-        let is_told_to_end = on_signals()?;
+        let signal = on_signals()?;
         let (plan, rank) = (self.plan.read()?, self.rank.map_or_else(rank_from_environment, Ok)?);
         let division = plan.division()?;
         division.require_rank(rank)?;
@@ -107,14 +107,19 @@ impl RunPeer {
         let serving = Serving::start(peer.clone(), (&plan, rank), listener)?;
 
         let is_orphan = || self.child_of.is_some_and(|parent| parent != parent_id());
-        let run = || run_until(&peer, || is_told_to_end.load(SeqCst) || is_orphan());
+        let run = || run_until(&peer, || signal.load(SeqCst) != 0 || is_orphan());
         if self.child_of.is_some() {
             let outcome = run()?.outcome();
             drop(serving);
             return output::print(&cpu_seconds().to_string()).map(|()| outcome);
         }
         let (report, speed) = output::with_progress(&progress, run);
-        output::print_report(&report?, &speed, self.json)
+        match (output::print_report(&report?, &speed, self.json)?, signal.load(SeqCst) as u8) {
+            (Outcome::Incomplete, signal @ 1..) => {
+                Err(Failure::signalled(signal, "its work is saved: start it again to go on"))
+            }
+            (outcome, _) => Ok(outcome),
+        }
     }
 
     fn listen_at(&self, address: &Address) -> Result<TcpListener, Failure> {
@@ -140,14 +145,15 @@ fn rank_from_environment() -> Result<usize, Failure> {
     rank.ok_or_else(|| Failure::new(format!("{name} is {value:?}, which is no rank"), hint()))
 }
 
-/// A flag that SIGTERM and Ctrl-C set. A second Ctrl-C ends the process at once.
-fn on_signals() -> Result<Arc<AtomicBool>, Failure> {
-    use signal_hook::flag::{register, register_conditional_default};
+/// Holds 0 until SIGTERM or Ctrl-C leaves its number. A second Ctrl-C ends the process at once.
+fn on_signals() -> Result<Arc<AtomicUsize>, Failure> {
+    use signal_hook::flag::{register, register_conditional_default, register_usize};
 
-    let flag = Arc::new(AtomicBool::new(false));
-    register_conditional_default(SIGINT, flag.clone())
-        .and_then(|_| register(SIGINT, flag.clone()))
-        .and_then(|_| register(SIGTERM, flag.clone()))
+    let (flag, is_second) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicBool::new(false)));
+    register_conditional_default(SIGINT, is_second.clone())
+        .and_then(|_| register(SIGINT, is_second))
+        .and_then(|_| register_usize(SIGINT, flag.clone(), SIGINT as usize))
+        .and_then(|_| register_usize(SIGTERM, flag.clone(), SIGTERM as usize))
         .map_err(|error| Failure::new(format!("cannot listen for signals: {error}"), None))?;
     Ok(flag)
 }

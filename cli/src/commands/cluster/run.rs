@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, TcpListener};
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::{fs, process};
 
 use clap::Args;
@@ -67,11 +67,18 @@ pub struct Run {
 impl Run {
     pub fn run(self) -> Result<Outcome, Failure> {
         let key = FeederKey::generate()?;
-        let division = self.divide(&self.options(&self.judge))?.fed_by(key.public());
+        let earlier = self.earlier_plan()?;
+        let division = self.divide(earlier.as_ref(), &self.options(&self.judge))?;
+        let division = division.fed_by(key.public());
+        // This also refuses the folder of a run that is under way, before its plan is replaced.
+        division.check_stores(|rank| folder::peer(&self.store, rank))?;
         let (sockets, addresses): (Vec<_>, Vec<_>) =
             (0..division.peers()).map(|_| listen()).collect::<Result<_, _>>()?;
         let mut plan = Plan::of_division(&division, addresses.into_iter());
         plan.feeder_key = Some(hex::encode(key.public()));
+        if let Some(Plan { tls: true, keys, .. }) = earlier {
+            (plan.tls, plan.keys) = (true, keys.map(|keys| path::absolute(&keys).unwrap_or(keys)));
+        }
         self.publish(&plan)?;
 
         let judge = self.judge.shared_by(division.peers() + 1);
@@ -94,16 +101,23 @@ impl Run {
         options
     }
 
-    fn divide(&self, options: &Options) -> Result<Division, Failure> {
-        let (stores, last_plan) = (folder::peers(&self.store), folder::plan(&self.store));
-        // This also refuses the folder of a run that is under way, before its plan is replaced.
-        let stored = Division::of_stores(&stores, options.channel.as_deref())?;
-        let division = match (&self.plan, stored, self.peers) {
-            (Some(plan), ..) => Plan::read(plan)?.division()?,
-            (None, Some(division), _) => division,
-            (None, None, _) if !stores.is_empty() && last_plan.exists() => {
-                Plan::read(&last_plan)?.division()?
-            }
+    /// The one that was given, or else that of the run which left these stores.
+    fn earlier_plan(&self) -> Result<Option<Plan>, Failure> {
+        let last = Some(folder::plan(&self.store));
+        let last = last.filter(|last| last.exists() && folder::has_peers(&self.store));
+        self.plan.clone().or(last).map(|path| Plan::read(&path)).transpose()
+    }
+
+    fn divide(&self, plan: Option<&Plan>, options: &Options) -> Result<Division, Failure> {
+        let stored =
+            match Division::of_stores(&folder::peers(&self.store), options.channel.as_deref()) {
+                // With a store lost, the others do not tell the whole division.
+                Err(Error::Cluster(ClusterError::NoDivision(_))) if plan.is_some() => None,
+                stored => stored?.filter(|_| self.plan.is_none()),
+            };
+        let division = match (stored, plan, self.peers) {
+            (Some(division), ..) => division,
+            (None, Some(plan), _) => plan.division()?,
             (None, None, Some(peers)) => {
                 let survey = Survey::of(&self.source.sources, options, SAMPLE_TRANSACTIONS)?;
                 let proposal = survey.propose(peers)?;

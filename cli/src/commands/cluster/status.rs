@@ -30,7 +30,7 @@ pub struct Status {
 impl Status {
     pub fn run(self) -> Result<Outcome, Failure> {
         let plan = self.plan.read()?;
-        let answers = ask_all(&plan, |client, rank| status(client, rank))?;
+        let answers = ask_all(&plan, |client, rank| status(client, &plan.channel, rank))?;
         output::print(&output::cluster::statuses(&plan, &answers, self.json))?;
         Ok(if answers.iter().all(Result::is_ok) { Outcome::Clean } else { Outcome::Incomplete })
     }

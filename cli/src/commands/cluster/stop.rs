@@ -21,7 +21,8 @@ pub struct Stop {
 
 impl Stop {
     pub fn run(self) -> Result<Outcome, Failure> {
-        let answers = ask_all(&self.plan.read()?, |client, rank| release(client, rank))?;
+        let plan = self.plan.read()?;
+        let answers = ask_all(&plan, |client, rank| release(client, &plan.channel, rank))?;
         let lines = answers.iter().enumerate().map(|(rank, answer)| match answer {
             Ok(()) => format!("peer {rank} is ending\n"),
             Err(why) => format!("peer {rank} does not answer: {}\n", escaped(&why.to_string())),

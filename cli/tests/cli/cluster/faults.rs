@@ -93,7 +93,7 @@ fn with_a_peer_gone_the_others_say_whom_they_wait_for_and_lose_nothing() {
     assert!(text.contains("waits for peer") && text.contains("does not answer"), "{text}");
 
     kill_process(Pid::from_child(&peers[1].process), Signal::TERM).unwrap();
-    assert!(peers.remove(1).ends_with(3).contains("it was told to end"));
+    assert!(peers.remove(1).ends_with(143).contains("it was told to end"));
     let text = site.start_peer(1, "ledger --patience 1").ends_with(3);
     assert!(text.contains("going on after block") && text.contains("peer 2 (127."), "{text}");
 

@@ -109,3 +109,18 @@ fn a_peer_that_cannot_start_ends_the_run_with_its_reason() {
         "{text}"
     );
 }
+
+#[test]
+fn a_lost_store_catches_up_and_another_plan_spoils_nothing() {
+    let site = Site::of_mixed().planned(2);
+    site.text("cluster run ledger --store s --peers 3 --through 20", 0);
+    let plan = fs::read(site.path("s/cluster.toml")).unwrap();
+    let refusal = site.text("cluster run ledger --store s --plan plan.toml", 2);
+    assert!(refusal.contains("do not make one cluster"), "{refusal}");
+    assert_eq!(fs::read(site.path("s/cluster.toml")).unwrap(), plan);
+
+    fs::remove_dir_all(site.path("s/peer-2")).unwrap();
+    site.text("cluster run ledger --store s --through 21", 0);
+    fs::remove_dir_all(site.path("s/peer-0")).unwrap();
+    assert_all_of_mixed(&parsed(&site.text("cluster run ledger --store s --json", 0)));
+}

@@ -46,3 +46,15 @@ fn off_loopback_nothing_starts_without_it() {
         assert!(text.contains("off loopback") && text.contains("tls = true"), "{text}");
     }
 }
+
+#[test]
+fn a_run_keeps_the_tls_of_its_plan() {
+    let site = Site::of_mixed().planned(2);
+    site.edit("plan.toml", "plan.toml", |plan| plan.replace("tls = false", "tls = true"));
+    site.text("cluster run ledger --store s --plan plan.toml --through 5", 0);
+    let run = site.start("cluster run ledger --store s --json --blocking --vote-delay 30");
+    site.await_status("s", |peers| peers[0]["resolved"].as_u64() > Some(5));
+    site.edit("s/cluster.toml", "plain.toml", |plan| plan.replace("tls = true", "tls = false"));
+    assert_eq!(site.text("cluster stop plain.toml", 3).matches("does not answer").count(), 2);
+    assert_all_of_mixed(&parsed(&run.ends_with(0)));
+}

@@ -45,13 +45,14 @@ pub fn conduct(
     let tools = equipment.tools(store);
 
     let mut report = replay.run(store, |keeper| {
-        let board = &Board::new(store.height(), division.peers());
+        let (board, terms) = (&Board::new(store.height(), division.peers()), &keeper.terms());
         with_checked_blocks(keeper, (tools, packer, &board.bell), |keeper, upcoming| {
             thread::scope(|threads| {
                 let _over = Over(board);
                 for rank in 0..division.peers() {
                     let liaison = Liaison {
                         line: Line { transport, division, rank },
+                        terms,
                         board,
                         packer,
                         copy: &replay.copy,
@@ -81,9 +82,9 @@ pub fn conduct(
     })?;
     // Between them, the peers hold every chaincode.
     report.channels.iter_mut().for_each(|channel| channel.filter = None);
-    let ranks = 0..division.peers();
-    let statuses = ranks.clone().filter_map(|rank| status(transport, rank).ok()).collect();
-    ranks.for_each(|rank| _ = release(transport, rank));
+    let (channel, ranks) = (division.channel(), 0..division.peers());
+    let statuses = ranks.clone().filter_map(|rank| status(transport, channel, rank).ok()).collect();
+    ranks.for_each(|rank| _ = release(transport, channel, rank));
     Ok((report, statuses))
 }
 
@@ -122,12 +123,12 @@ impl Conductor<'_, '_> {
             } else if self.open.is_empty() {
                 self.board.bell.wait(TICK);
             } else if let Some(obstacle) = self.obstacle() {
-                self.keeper.stop(Some(obstacle));
+                self.let_the_peers_finish()?;
+                return self.check_the_rest(&obstacle);
             } else if let Some(whom) = self.wait_for(|peer| peer.results.is_empty())? {
                 let height = self.store.height();
-                self.keeper
-                    .stop(Some(format!("stopped before block {height}, waiting for {whom}")));
-                return Ok(());
+                return self
+                    .check_the_rest(&format!("stopped before block {height}, waiting for {whom}"));
             }
         }
         self.let_the_peers_finish()
@@ -184,6 +185,22 @@ impl Conductor<'_, '_> {
         Ok(true)
     }
 
+    /// As a full peer does past an obstacle, so that damage and pins further on are still seen.
+    fn check_the_rest(mut self, obstacle: &str) -> Result<(), Error> {
+        self.board.state.lock().is_over = true;
+        self.keeper.give_up_verdicts(obstacle);
+        while !(self.keeper.has_stopped() || (self.open.is_empty() && self.upcoming.has_ended())) {
+            let unposted = || self.upcoming.next_if(|_| true).map(|(b, at)| (Arc::new(b), at));
+            match self.open.pop_front().or_else(unposted) {
+                Some((block, arrival)) => {
+                    _ = self.keeper.take(JudgedBlock::unjudged(&block.prepared), arrival)?;
+                }
+                None => self.board.bell.wait(TICK),
+            }
+        }
+        Ok(())
+    }
+
     fn obstacle(&self) -> Option<String> {
         let state = self.board.state.lock();
         let mut behind = state.peers.iter().enumerate().filter(|(_, peer)| peer.results.is_empty());
@@ -220,7 +237,7 @@ impl Conductor<'_, '_> {
     }
 
     /// A peer may still lose what it has not saved, so all must have saved before any is released.
-    fn let_the_peers_finish(mut self) -> Result<(), Error> {
+    fn let_the_peers_finish(&mut self) -> Result<(), Error> {
         let mut state = self.board.state.lock();
         (state.end, state.last_news) = (Some(state.height), Instant::now());
         drop(state);

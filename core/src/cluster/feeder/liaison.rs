@@ -11,6 +11,7 @@ use fabreplay_crypto::Crypto;
 use super::Packer;
 use super::board::Board;
 use crate::Error;
+use crate::audit::Terms;
 use crate::cluster::messages::{Delivery, Receipt, Results};
 use crate::cluster::transport::Line;
 use crate::cluster::{ClusterError, RETRY_PAUSE, Refusal, Route};
@@ -24,6 +25,7 @@ const DELIVERY_BYTES: usize = 4 << 20;
 
 pub(super) struct Liaison<'a> {
     pub line: Line<'a>,
+    pub terms: &'a Terms,
     pub board: &'a Board,
     pub packer: Packer<'a>,
     pub copy: &'a ChainCopy,
@@ -63,7 +65,8 @@ impl Liaison<'_> {
             Some(Receipt { wants: None, .. }) if end.is_none() => return Ok(false),
             receipt => receipt.as_ref().filter(|r| r.has_room).and_then(|receipt| receipt.wants),
         };
-        let mut request = self.line.request(&Delivery { end });
+        let mut request =
+            self.line.request(&(self.terms, Delivery { end, height: self.store.height() }));
         for number in wanted.into_iter().flat_map(|first| first..end.unwrap_or(u64::MAX)) {
             if request.len() >= DELIVERY_BYTES || !self.add_block(number, &mut request)? {
                 break;
@@ -71,9 +74,14 @@ impl Liaison<'_> {
         }
         let receipt: Receipt =
             self.line.send(Route::Blocks, request).map_err(|why| why.by(rank))?;
+        if let Some((block, hash)) = receipt.last_in_common
+            && self.store.block(block)?.is_some_and(|ours| ours.hash != hash)
+        {
+            return Err(ClusterError::OtherBlock { peer: rank, block }.into());
+        }
         let has_delivered = wanted.is_some() && receipt.wants > wanted;
         let mut state = self.board.state.lock();
-        state.peers[rank].is_finished = receipt.is_finished && end.is_some();
+        state.peers[rank].is_finished = receipt.is_finished;
         if has_delivered {
             state.last_news = Instant::now();
         }
@@ -139,7 +147,7 @@ impl Liaison<'_> {
             return Ok(());
         }
         let Results { blocks, obstacle } =
-            self.line.call(Route::Results, &first).map_err(|why| why.by(rank))?;
+            self.line.call(Route::Results, &(self.terms, first)).map_err(|why| why.by(rank))?;
         if !blocks.iter().zip(first..).all(|(result, number)| result.number == number) {
             return Err(Refusal::Refused("its results are of other blocks".into()).by(rank));
         }

@@ -33,6 +33,7 @@ const BLOCKS_PER_ANSWER: usize = 256;
 const TICK: Duration = Duration::from_millis(50);
 
 pub(super) fn run(peer: &Peer, keeper: &mut Keeper) -> Result<Ending, Error> {
+    let terms = peer.terms.get_or_init(|| keeper.terms());
     let tools = peer.equipment.tools(&peer.store);
     let bench = &Arc::new(Workbench::new(tools));
     let window = Window { transactions: WINDOW_TRANSACTIONS, bytes: tools.window_bytes };
@@ -80,7 +81,7 @@ pub(super) fn run(peer: &Peer, keeper: &mut Keeper) -> Result<Ending, Error> {
     thread::scope(|threads| {
         let _closing = Closing(peer);
         for rank in peer.post.others() {
-            threads.spawn(move || peer.post.carry(peer.line(rank)));
+            threads.spawn(move || peer.post.carry(peer.line(rank), terms));
         }
         let reader = threads.spawn(read);
         let driver = Driver {

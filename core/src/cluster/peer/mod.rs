@@ -10,19 +10,20 @@ mod reads;
 mod results;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
 
 use self::inbox::Inbox;
 use self::post::Post;
 use self::results::ResultLog;
 use super::lookahead::Bell;
 use super::messages::{Delivery, Receipt, Status, encode};
-use super::transport::{Line, check_version, open};
+use super::transport::{Line, check_order, check_version, open};
 use super::{Division, Route, Settings, Transport};
-use crate::audit::{Equipment, Scope, SingleReplay};
+use crate::audit::{Equipment, Scope, SingleReplay, Terms};
 use crate::rules::Seat;
 use crate::store::{ChannelStore, Store};
 use crate::{Error, Options, Report};
@@ -36,6 +37,8 @@ pub struct Peer {
     replay: SingleReplay,
     equipment: Equipment,
     store: ChannelStore,
+    /// Known once the run has read the store.
+    terms: OnceLock<Terms>,
     /// Whether it has no source, and is sent its blocks.
     is_fed: bool,
     inbox: Inbox,
@@ -66,6 +69,7 @@ impl Peer {
         let store = store.channel(division.channel(), equipment.store_bytes())?;
         let resolved = store.tip().map(|tip| tip.number);
         Ok(Self {
+            terms: OnceLock::new(),
             is_fed: sources.is_empty(),
             inbox: Inbox::default(),
             post: Post::new(rank, division.peers()),
@@ -108,30 +112,64 @@ impl Peer {
         let (request, division, rank) = (check_version(request)?, &self.division, self.seat.rank);
         let answer = match route {
             Route::Letter => {
-                self.post.deliver(open(request, division, rank)?.0)?;
+                if let Some((letter, _)) = self.open_on_terms(request)? {
+                    self.post.deliver(letter)?;
+                }
                 Vec::new()
             }
-            Route::Blocks => {
-                let (Delivery { end }, records) = open(request, division, rank)?;
-                let (wants, has_room) = self.inbox.deliver(records, end)?;
-                let is_finished = self.status.lock().is_finished;
-                let wants = Some(wants).filter(|_| self.is_fed);
-                encode(&Receipt { wants, has_room, is_finished })
-            }
+            Route::Blocks => encode(&self.take_delivery(request)?),
             Route::Results => {
-                let results =
-                    self.results.from(open(request, division, rank)?.0, &self.store, &self.seat);
+                let results = match self.open_on_terms(request)? {
+                    Some((first, _)) => self.results.from(first, &self.store, &self.seat),
+                    None => Ok(self.results.none()),
+                };
                 return Ok(encode(&results.map_err(|error| error.to_string())?));
             }
             Route::Read => return self.read(open(request, division, rank)?.0).map(|r| encode(&r)),
-            Route::Status => return Ok(encode(&*self.status.lock())),
+            Route::Status => {
+                check_order(request, division.channel(), rank)?;
+                return Ok(encode(&*self.status.lock()));
+            }
             Route::Release => {
+                check_order(request, division.channel(), rank)?;
                 self.release();
                 Vec::new()
             }
         };
         self.bell.ring();
         Ok(answer)
+    }
+
+    fn take_delivery(&self, request: &[u8]) -> Result<Receipt, String> {
+        let (Delivery { end, height }, records) = self.open_on_terms(request)?.unwrap_or_default();
+        let last = height.min(self.store.height()).checked_sub(1);
+        let last = last.map_or(Ok(None), |last| self.store.block(last));
+        let last = last.map_err(|error| error.to_string())?;
+        let (wants, has_room) = self.inbox.deliver(records, end)?;
+        Ok(Receipt {
+            last_in_common: last.map(|block| (block.number, block.hash)),
+            wants: Some(wants).filter(|_| self.is_fed),
+            has_room,
+            // To a request that was dropped, this would vouch for what was not compared.
+            is_finished: end.is_some() && self.status.lock().is_finished,
+        })
+    }
+
+    /// Opens a request on which verdicts rest. Until this peer knows its own terms it drops them,
+    /// and the caller asks again.
+    fn open_on_terms<'r, M: DeserializeOwned>(
+        &self,
+        request: &'r [u8],
+    ) -> Result<Option<(M, &'r [u8])>, String> {
+        let ((theirs, message), rest): ((Terms, M), _) =
+            open(request, &self.division, self.seat.rank)?;
+        let Some(ours) = self.terms.get() else { return Ok(None) };
+        match theirs.difference(ours) {
+            Some((flag, ours, theirs)) => {
+                Err(format!("its {flag} is {ours}, and the caller's is {theirs}"))
+            }
+            None => Ok(Some((message, rest))),
+        }
     }
 
     fn line(&self, rank: usize) -> Line<'_> {

@@ -5,6 +5,7 @@ use std::thread;
 
 use parking_lot::{Condvar, Mutex};
 
+use crate::audit::Terms;
 use crate::cluster::messages::Letter;
 use crate::cluster::transport::Line;
 use crate::cluster::{RETRY_PAUSE, Refusal, Route};
@@ -72,14 +73,14 @@ impl Post {
     }
 
     /// Carries letters to one peer until the post is closed, and then the last one.
-    pub fn carry(&self, line: Line) {
+    pub fn carry(&self, line: Line, terms: &Terms) {
         let (outbox, filled) = &self.outboxes[line.rank];
         loop {
             let mut waiting = outbox.lock();
             filled.wait_while(&mut waiting, |outbox| outbox.letter.is_none() && !outbox.is_closed);
             let Some(letter) = waiting.letter.take() else { return };
             drop(waiting);
-            let failure = line.call::<()>(Route::Letter, &letter).err();
+            let failure = line.call::<()>(Route::Letter, &(terms, &letter)).err();
             let has_failed = failure.is_some();
             let mut after = outbox.lock();
             after.knows_we_finished |= letter.is_finished && !has_failed;

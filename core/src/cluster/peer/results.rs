@@ -111,6 +111,13 @@ impl ResultLog {
         self.changed.notify_all();
     }
 
+    /// The answer of a peer that has not begun, or could not.
+    pub fn none(&self) -> Results {
+        let mut state = self.state.lock();
+        self.changed.wait_while_for(&mut state, |state| state.ended.is_none(), HOLD);
+        Results { obstacle: state.ended.clone(), ..Results::default() }
+    }
+
     /// Asking for a block says that the earlier ones have arrived.
     pub fn from(
         &self,

@@ -62,7 +62,7 @@ fn one_to_eight_peers_on_smallbank() {
 
 #[test]
 fn every_generation_of_the_validator() {
-    check(&fixture("legacy-v1"), "legacy", "", 2..=5);
+    check(&fixture("legacy-v1"), "legacy", "", 1..=8);
 }
 
 #[test]

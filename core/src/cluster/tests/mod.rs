@@ -117,7 +117,8 @@ impl Site {
         impl Drop for Release<'_> {
             fn drop(&mut self) {
                 let ranks = (0..self.0.division.peers()).filter(|_| self.1);
-                ranks.for_each(|rank| _ = release(&*self.0.switchboard, rank));
+                let channel = self.0.division.channel();
+                ranks.for_each(|rank| _ = release(&*self.0.switchboard, channel, rank));
             }
         }
         let peers: Vec<_> =

@@ -19,7 +19,9 @@ use crate::{Code, Options, Plugins};
 fn with_cluster(blocks: &[Block], ask: impl FnOnce(&Site)) {
     let site = Site::new(blocks, 3);
     site.with_peers(0..3, (Supply::ReadFull, true), || {
-        while !(0..3).all(|rank| status(&*site.switchboard, rank).unwrap().is_finished) {
+        while !(0..3).all(|rank| {
+            status(&*site.switchboard, site.division.channel(), rank).unwrap().is_finished
+        }) {
             thread::sleep(Duration::from_millis(10));
         }
         ask(&site);

@@ -64,6 +64,8 @@ impl Candidate {
 pub(crate) struct Member<'a> {
     bench: Arc<Workbench<'a>>,
     rank: usize,
+    /// The digest of who owns what.
+    seating: Hash,
     machine: Deferred<Vote>,
     /// The number of the oldest open block, or else of the next.
     height: u64,
@@ -99,6 +101,7 @@ impl<'a> Member<'a> {
         Self {
             bench,
             rank: seat.rank,
+            seating: blake3::hash(&postcard::to_stdvec(&seat.owners).expect("plain data")).into(),
             machine: Deferred::new(window, is_blocking),
             height,
             blocks: VecDeque::new(),

@@ -16,13 +16,16 @@ pub(crate) struct Saved {
     /// The transactions in them that have no verdict yet.
     pub deferred: Vec<Version>,
     votes: Vec<(Version, usize, Vote)>,
+    /// Of the division under which they were cast.
+    seating: Hash,
 }
 
 impl Saved {
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let mut reader = Reader(bytes);
-        let (deferred, votes) = postcard::from_bytes(reader.length_prefixed().ok()?).ok()?;
-        Some(Self { blocks: Block::read_records(reader.0)?, deferred, votes })
+        let (deferred, votes, seating) =
+            postcard::from_bytes(reader.length_prefixed().ok()?).ok()?;
+        Some(Self { blocks: Block::read_records(reader.0)?, deferred, votes, seating })
     }
 }
 
@@ -41,7 +44,7 @@ impl Member<'_> {
         let mut bytes = Vec::new();
         put_length_prefixed(
             &mut bytes,
-            &postcard::to_stdvec(&(deferred, votes)).expect("votes are plain data"),
+            &postcard::to_stdvec(&(deferred, votes, self.seating)).expect("votes are plain data"),
         );
         for block in &self.blocks {
             put_length_prefixed(&mut bytes, &block.prepared.parts().to_record_body());
@@ -50,7 +53,11 @@ impl Member<'_> {
     }
 
     /// Holds the saved votes ready, and gives the blocks that they belong to.
-    pub fn restore(&mut self, Saved { blocks, votes, .. }: Saved) -> Vec<Block> {
+    pub fn restore(&mut self, Saved { blocks, votes, seating, .. }: Saved) -> Vec<Block> {
+        // Under another division a rank votes on other chaincodes.
+        if seating != self.seating {
+            return blocks;
+        }
         let hashes: Vec<Hash> = blocks.iter().map(|block| block.parts().hash()).collect();
         for (position, voter, vote) in votes {
             let index = position.block.checked_sub(self.height);
