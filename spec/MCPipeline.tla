@@ -101,8 +101,11 @@ Init == ledger \in Ledgers /\ Idle
 Spec == Init /\ [][Next]_vars /\ Fairness
 
 \* TLC works this table out once, where it would run Serial again in every state.
-Histories == [txs \in Ledgers |-> HistoryOf(txs)]
-KnownHistory == Histories[ledger]
+\* It searches a table entry by entry, so the ledgers are grouped by their first half.
+Half == Cardinality(Positions) \div 2
+Histories == [start \in {SubSeq(txs, 1, Half) : txs \in Ledgers} |->
+                 [txs \in {l \in Ledgers : SubSeq(l, 1, Half) = start} |-> HistoryOf(txs)]]
+KnownHistory == Histories[SubSeq(ledger, 1, Half)][ledger]
 
 -----------------------------------------------------------------------------
 (* Two ways to visit fewer states.                                         *)
