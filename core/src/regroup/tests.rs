@@ -265,7 +265,7 @@ fn two_chains_of_one_name_are_told_apart() {
     use crate::workload::{Settings, Workload};
     let [first, second] = [1, 2].map(|seed| {
         let mut settings = Settings::new(Workload::Smallbank);
-        (settings.seed, settings.transactions, settings.keys) = (seed, 20, 10);
+        (settings.seed, settings.transactions, settings.keys) = (seed, 20, 16);
         let bench = Bench::of(&Ledger::of(&crate::testing::generated(&settings)));
         bench.replay("full", None);
         bench.split("full", 2, None, "two").map(|_| bench).unwrap()
