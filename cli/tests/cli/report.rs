@@ -143,6 +143,17 @@ fn scope_and_assumptions_are_on_the_page() {
 }
 
 #[test]
+fn losses_to_an_upgrade_are_not_blamed_on_the_contract() {
+    let folder = TempDir::new().unwrap();
+    let generate = ["generate", "mixed", "--transactions", "3000", "--rate", "40", "--out"];
+    text_of(fabreplay(&generate).arg(folder.path()), 0);
+    let json = json_of(&mut report(folder.path()), 0);
+    assert_eq!(json["conflicts"]["keys"][0]["chaincode"], "_lifecycle");
+    let hot = json["advice"].as_array().unwrap().iter().find(|tip| tip["kind"] == "hot-keys");
+    assert!(hot.unwrap()["text"].as_str().unwrap().contains("Pause the clients for an upgrade"));
+}
+
+#[test]
 fn a_file_replaces_only_a_report() {
     let folder = TempDir::new().unwrap();
     let write = |name: &str, status| {

@@ -36,11 +36,13 @@ fn whatever_reads_a_trusted_store_says_so() {
     let replay = || fabreplay(&["replay", CODES, "--store", store]);
     assert!(text_of(replay().arg("--trust-recorded"), 3).contains("Not an audit"));
     assert_eq!(json_of(&mut replay(), 3)["channels"][0]["trusted_from"], 1);
-    let readers: [(&[&str], i32); 6] = [
+    let readers: [(&[&str], i32); 8] = [
         (&["state", store, "_lifecycle"], 0),
         (&["history", store, "_lifecycle", "--prefix", "namespaces"], 0),
         (&["explain", store, "40:0"], 0),
         (&["export", store, "transactions"], 0),
+        (&["report", store], 0),
+        (&["whatif", store], 0),
         (&["snapshot", "export", store, "--out", out], 0),
         (&["snapshot", "verify", out, "--against", store], 3),
     ];

@@ -47,8 +47,9 @@ fn it_says_when_there_is_nothing_to_gain() {
     for (flags, sentence) in [
         ("agreement", "No gain from any setting: no transaction was lost"),
         ("transfer --keys 2", "No gain from reordering."),
+        ("ycsb --keys 16 --lag 0", "No read shows how long a commit takes"),
     ] {
-        let name = &flags[..5];
+        let name = &flags[..4];
         let line = format!("generate {flags} --transactions 30 --out {name}");
         text_of(&mut within(scratch.path(), &line), 0);
         let text = text_of(&mut within(scratch.path(), &format!("whatif {name}")), 0);

@@ -9,6 +9,8 @@ use super::units::{count, duration, mean, name, percent, size, subject};
 use crate::output::counted;
 
 const WHATIF: &str = "fabreplay whatif LEDGER";
+/// Their keys are Fabric's own, so no developer can split or move one.
+const DEFINITIONS: [&str; 2] = ["_lifecycle", "lscc"];
 
 pub fn section(audit: &ChannelReport, figures: &Figures) -> Section {
     let tips = tips(audit, figures);
@@ -148,7 +150,13 @@ fn worded(advice: Advice, figures: &Figures) -> Tip {
 fn hot_keys(keys: &[&HotKey], figures: &Figures) -> Tip {
     let lost: u64 = keys.iter().map(|key| key.lost.total()).sum();
     let rewriters: u64 = keys.iter().map(|key| key.rewriters).sum();
+    let worst = &keys[0].subject;
     let remedy = match rewriters * 2 > lost {
+        _ if DEFINITIONS.contains(&worst.chaincode()) => {
+            "It is part of a chaincode's definition, which every call reads, so a new definition \
+             undoes the calls that are under way. Pause the clients for an upgrade, or have them \
+             try again."
+        }
         true => {
             "Most of the losers read such a key and write it back, and only one of those can \
              succeed at a time. Split the key, write each change under a key of its own and add \
@@ -159,7 +167,6 @@ fn hot_keys(keys: &[&HotKey], figures: &Figures) -> Tip {
              that seldom changes."
         }
     };
-    let worst = &keys[0].subject;
     let text = format!(
         "{} cost {}, or {} of the conflicts. The worst is {} in {}. {remedy}",
         counted(keys.len() as u64, "key", "keys"),
@@ -215,7 +222,11 @@ fn refused(code: Code, chaincode: Option<&Chaincode>, figures: &Figures) -> Tip 
     };
     let codes = chaincode.map_or(&figures.total.codes, |chaincode| &chaincode.traffic.codes);
     let place = chaincode.filter(|it| !it.name.is_empty()).map_or(String::new(), |it| {
-        format!(", {} of them in {}", count(codes.count(code)), name(it.name.as_bytes()))
+        let (there, name) = (codes.count(code), name(it.name.as_bytes()));
+        match there == figures.total.codes.count(code) {
+            true => format!(" in {name}"),
+            false => format!(", {} of them in {name}", count(there)),
+        }
     });
     let lost = share(figures.total.codes.count(code), figures);
     tip(kind, &title, format!("{code} cost {lost}{place}. {remedy}")).explaining(codes.first(code))

@@ -10,6 +10,8 @@ use crate::output::counted;
 const TOLERATED_POINTS: f64 = 1.0;
 /// With fewer transactions a single one moves a share by more than a point.
 const FEW_TRANSACTIONS: u64 = 100;
+const NO_LAG_SEEN: &str = "No read shows how long a commit takes, so it is taken to take no time. \
+                           Smaller blocks may gain much less than this says.";
 
 pub(super) fn percent(share: f64) -> String {
     format!("{:.1}%", 100.0 * share)
@@ -63,6 +65,9 @@ pub(super) fn conclusions(forecast: &Forecast) -> Vec<String> {
         lines.push(of_reordering(forecast));
         lines.push(of_early_abort(forecast));
         lines.extend(sweeps(forecast).map(|(name, sweep)| of_sweep(forecast, name, sweep)));
+        if forecast.stale == 0 {
+            lines.push(NO_LAG_SEEN.into());
+        }
     }
     if recorded.other_failures > 0 {
         let failures = transactions(recorded.other_failures);
