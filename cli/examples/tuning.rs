@@ -10,7 +10,7 @@ use clap::Parser;
 use fabreplay_core::Code;
 use fabreplay_core::query::Ledger;
 use fabreplay_core::shapes::Shape;
-use fabreplay_core::whatif::{Limit, Options, Prediction, forecast};
+use fabreplay_core::whatif::{Limit, Options, Prediction, Setting, forecast};
 use fabreplay_core::workload::{Order, Output, Settings, Workload, generate};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -64,17 +64,27 @@ fn blocks() -> Result<()> {
     if slowest >= BOUND { Err(format!("a block took {slowest:.1?}").into()) } else { Ok(()) }
 }
 
-/// The valid share of what was submitted, and the share that reached a block.
-fn shares(settings: &Settings) -> Result<(f64, f64)> {
+/// Of all that was submitted.
+struct Shares {
+    valid: f64,
+    in_ledger: f64,
+}
+
+fn shares(settings: &Settings) -> Result<Shares> {
     let summary = generate(settings, Output::Stream(&mut io::sink()), |_| {})?;
     let in_ledger = summary.codes.values().sum::<u64>();
-    let submitted = (in_ledger + summary.aborted.total()) as f64;
-    Ok((summary.codes[&Code::VALID] as f64 / submitted, in_ledger as f64 / submitted))
+    let of_all = |count| count as f64 / (in_ledger + summary.aborted.total()) as f64;
+    Ok(Shares { valid: of_all(summary.codes[&Code::VALID]), in_ledger: of_all(in_ledger) })
+}
+
+impl Shares {
+    /// On peers like the paper's, which commit about 1,000 of the 2,048 calls that come in a second.
+    fn valid_per_second(&self) -> f64 {
+        self.valid * (1000.0 / self.in_ledger).min(2048.0)
+    }
 }
 
 fn paper(transactions: u64) -> Result<()> {
-    /// The share of the 2,048 calls a second that the paper's peers could commit.
-    const CAPACITY: f64 = 1000.0 / 2048.0;
     let mut hot_keys = Settings::new(Workload::HotKeys);
     hot_keys.transactions = transactions;
     let mut runs = Vec::new();
@@ -88,20 +98,22 @@ fn paper(transactions: u64) -> Result<()> {
         }
     }
     runs.push(("Hot keys".into(), hot_keys));
-    println!("| Workload | Lag 0: valid | Gain | Lag 1: valid | Gain | Gain at full load |");
-    println!("|---|--:|--:|--:|--:|--:|");
+    println!("| Workload | Lag 0: valid | Gain | Lag 1: valid | Gain | Valid a second | Gain |");
+    println!("|---|{}", "--:|".repeat(6));
     for (name, mut settings) in runs {
-        let mut at_full_load = 0.0;
         print!("| {name} |");
         for lag in [0, 1] {
             (settings.lag, settings.order, settings.early_abort) = (lag, Order::Arrival, false);
-            let (plain, _) = shares(&settings)?;
+            let plain = shares(&settings)?;
             (settings.order, settings.early_abort) = (Order::Reorder, true);
-            let (both, in_ledger) = shares(&settings)?;
-            print!(" {:.1}% → {:.1}% | {:.2} |", 100.0 * plain, 100.0 * both, both / plain);
-            at_full_load = both * (CAPACITY / in_ledger).min(1.0) / (plain * CAPACITY);
+            let both = shares(&settings)?;
+            let (before, after) = (100.0 * plain.valid, 100.0 * both.valid);
+            print!(" {before:.1}% → {after:.1}% | {:.2} |", after / before);
+            if lag == 1 {
+                let (before, after) = (plain.valid_per_second(), both.valid_per_second());
+                println!(" {before:.0} → {after:.0} | {:.2} |", after / before);
+            }
         }
-        println!(" {at_full_load:.2} |");
     }
     Ok(())
 }
@@ -135,32 +147,58 @@ fn accuracy_runs() -> Vec<(&'static str, Settings)> {
     runs
 }
 
+/// Every prediction of a plain `whatif` but the timeouts, with some limits on bytes; and some sizes
+/// under both techniques.
+fn questions() -> [Options; 2] {
+    let (mut plain, mut both) = (Options::default(), Options::default());
+    plain.limits.retain(|limit| !matches!(limit, Limit::Timeout(_)));
+    plain.limits.extend([64 << 10, 8 << 20].map(Limit::Bytes));
+    both.limits = [10, 500].map(Limit::Transactions).into();
+    (both.order, both.early_abort) = (Order::Reorder, true);
+    [plain, both]
+}
+
+/// The valid share that `generate` gets, and by how much the prediction exceeds it, in points.
+fn outcome(plain: &Settings, Prediction { setting, tally, .. }: &Prediction) -> Result<(f64, f64)> {
+    let mut settings = plain.clone();
+    (settings.order, settings.early_abort) = (setting.order, setting.early_abort);
+    match setting.limit {
+        Some(Limit::Transactions(count)) => settings.block.transactions = count,
+        Some(Limit::Bytes(bytes)) => settings.block.bytes = bytes,
+        Some(other) => return Err(format!("{other:?} cannot be checked").into()),
+        None => {}
+    }
+    let real = 100.0 * shares(&settings)?.valid;
+    Ok((real, 100.0 * tally.valid_share() - real))
+}
+
 fn accuracy(transactions: u64, only: &str) -> Result<()> {
     const BOUND_POINTS: f64 = 5.0;
-    let mut options = Options::default();
-    options.limits = [5, 25, 250, 1000].map(Limit::Transactions).into();
-    println!("| Plain run | Valid | Reorder | Early abort | Both | 5 | 25 | 250 | 1,000 |");
-    println!("|---|{}", "--:|".repeat(8));
-    let mut worst = 0.0_f64;
+    println!("| Plain run | Valid | Under the settings | Largest error | At |");
+    println!("|---|--:|--:|--:|---|");
+    let (mut worst, mut count) = (0.0_f64, 0);
     for (name, mut plain) in accuracy_runs().into_iter().filter(|run| run.0.contains(only)) {
         plain.transactions = transactions;
         let folder = tempfile::tempdir()?;
         generate(&plain, Output::Folder(folder.path()), |_| {})?;
         let ledger = Ledger::open(&[folder.path().into()], &Default::default())?;
-        let forecast = forecast(&ledger, &options, |_| {})?;
-        print!("| `{name}` | {:.1} |", 100.0 * forecast.recorded.valid_share());
-        for Prediction { setting, tally, .. } in forecast.predictions {
-            let mut settings = plain.clone();
-            (settings.order, settings.early_abort) = (setting.order, setting.early_abort);
-            if let Some(Limit::Transactions(count)) = setting.limit {
-                settings.block.transactions = count;
+        let (mut recorded, mut outcomes) = (0.0, Vec::<(Setting, (f64, f64))>::new());
+        for options in questions() {
+            let forecast = forecast(&ledger, &options, |_| {})?;
+            recorded = 100.0 * forecast.recorded.valid_share();
+            for prediction in &forecast.predictions {
+                if outcomes.iter().all(|(setting, _)| *setting != prediction.setting) {
+                    outcomes.push((prediction.setting, outcome(&plain, prediction)?));
+                }
             }
-            let (predicted, real) = (100.0 * tally.valid_share(), 100.0 * shares(&settings)?.0);
-            print!(" {real:.1} ({:+.1}) |", predicted - real);
-            worst = worst.max((predicted - real).abs());
         }
-        println!();
+        let reals = outcomes.iter().map(|(_, (real, _))| *real);
+        let (least, most) = (reals.clone().fold(100.0, f64::min), reals.fold(0.0, f64::max));
+        outcomes.sort_by(|(_, (_, a)), (_, (_, b))| b.abs().total_cmp(&a.abs()));
+        let (at, (_, error)) = outcomes[0];
+        println!("| `{name}` | {recorded:.1} | {least:.1} to {most:.1} | {error:+.1} | {at:?} |");
+        (worst, count) = (worst.max(error.abs()), count + outcomes.len());
     }
-    println!("\nThe largest error is {worst:.1} points.");
+    println!("\nThe largest error of {count} predictions is {worst:.1} points.");
     if worst > BOUND_POINTS { Err("that is more than five".into()) } else { Ok(()) }
 }
