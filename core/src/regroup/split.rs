@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::slice;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use rayon::prelude::*;
 
@@ -17,6 +19,7 @@ use crate::{Error, Options};
 
 /// The load is judged from about this many transactions, in blocks all along the chain.
 const SAMPLE_TRANSACTIONS: u64 = 10_000;
+const SYNC_EVERY: Duration = Duration::from_millis(20);
 
 /// Who gets which chaincodes.
 #[derive(Clone, Copy)]
@@ -122,8 +125,17 @@ impl Split<'_> {
 
         // Copying waits for the disk, so it stays off the workers' pool.
         let censuses = std::thread::scope(|threads| {
-            let tables = threads.spawn(|| self.copy_tables(&heirs));
-            let censuses = self.copy_journal(&heirs);
+            let ((copying, copied), heirs) = (mpsc::channel::<()>(), &heirs);
+            let tables = threads.spawn(move || {
+                self.copy_tables(heirs)?;
+                // The disk gets the journals while they are still being cut.
+                while copied.recv_timeout(SYNC_EVERY) == Err(RecvTimeoutError::Timeout) {
+                    heirs.iter().try_for_each(|heir| heir.store.sync_journal_so_far())?;
+                }
+                Ok(())
+            });
+            let censuses = self.copy_journal(heirs);
+            drop(copying);
             tables.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(censuses)
         })?;
         for (heir, census) in heirs.iter_mut().zip(censuses) {

@@ -161,6 +161,15 @@ impl DataFile {
         }
     }
 
+    pub fn sync(&self, durability: Durability) -> Result<()> {
+        match durability {
+            Durability::Synced => {
+                self.file.on_disk().and_then(File::sync_data).during("sync", &self.path)
+            }
+            Durability::Temporary | Durability::InMemory => Ok(()),
+        }
+    }
+
     pub fn undecodable(&self) -> StoreError {
         StoreError::damaged(&self.path, "a record does not decode")
     }
@@ -233,12 +242,7 @@ impl Appender {
 
     pub fn sync(&mut self, durability: Durability) -> Result<()> {
         self.flush()?;
-        match durability {
-            Durability::Synced => {
-                self.file.file.on_disk().and_then(File::sync_data).during("sync", &self.file.path)
-            }
-            Durability::Temporary | Durability::InMemory => Ok(()),
-        }
+        self.file.sync(durability)
     }
 }
 

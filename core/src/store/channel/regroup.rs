@@ -163,6 +163,12 @@ impl ChannelStore {
         })
     }
 
+    /// Shortens the wait at the next checkpoint, and holds up no writer.
+    pub fn sync_journal_so_far(&self) -> Result<()> {
+        let file = self.journal.lock().file.clone();
+        file.sync(self.lease.durability())
+    }
+
     /// Of one block's records, the one with the highest `edition` counts.
     pub(super) fn put_record(&self, record: &BlockRecord, edition: u64) -> Result<()> {
         let in_journal = self.journal.lock().append(|out| out.extend_from_slice(&record.bytes))?;
