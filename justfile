@@ -53,6 +53,10 @@ verify *names:
 apalache *names:
     cargo run --quiet -p fabreplay -- spec check --tier apalache {{ names }}
 
+# Kill the giver and the taker in every phase of a move, on the ledgers that `cargo test` leaves out.
+moves:
+    cargo test --workspace --test cli move_faults -- --ignored
+
 # Run the members of a cluster through this many seeded schedules of faults.
 simulate schedules="10000":
     FABREPLAY_SCHEDULES={{ schedules }} cargo test --workspace --lib no_schedule_of_faults -- --show-output

@@ -21,6 +21,12 @@ T(position, block, id, isConfig, envelope, structure, writeSet, parts) ==
 \* Gives each part its namespace, which only sparse peers care about.
 Named(tx, names) == [tx EXCEPT !.parts = [i \in DOMAIN names |-> [tx.parts[i] EXCEPT !.namespace = names[i]]] \o <<>>]
 
+\* A move knows a transaction only by what it wrote, and a store only by its versions.
+Writer(position, block, writes) ==
+    T(position, block, None, FALSE, Valid, Valid, Valid, <<P(TRUE, {}, {}, {}, {}, {}, {}, writes)>>)
+
+V(key, position, block, entry) == [key |-> key, position |-> position, block |-> block, entry |-> entry]
+
 \* Long scans come as stretches of keys with one version: <<first, last, version>>.
 \* Each stretch is a product, because TLC unites listed sets in quadratic time.
 Listed(set)        == {member : member \in set}

@@ -37,6 +37,13 @@ impl Failure {
     }
 }
 
+/// For a process that passes it on to another.
+impl From<Failure> for String {
+    fn from(Failure { message, hint, .. }: Failure) -> Self {
+        message + &hint.map_or(String::new(), |hint| format!("; {hint}"))
+    }
+}
+
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match error {

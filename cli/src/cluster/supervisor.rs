@@ -5,12 +5,13 @@
 
 use std::ffi::OsString;
 use std::io::{self, Read};
-use std::net::TcpListener;
+use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
@@ -18,6 +19,9 @@ use fabreplay_core::cluster::{Refusal, Route, Transport};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::grpc::Client;
+use super::lock;
+use super::plan::Address;
+use crate::exit::Failure;
 use crate::output::warn;
 
 const MAX_RESTARTS: u32 = 20;
@@ -39,40 +43,90 @@ struct Watch {
     process: Mutex<Option<Child>>,
     /// Why it cannot run.
     failure: OnceLock<String>,
-}
-
-/// A way to the peers that does not wait for one which cannot run.
-pub struct Supervisor<'a> {
-    client: &'a Client,
-    peers: Vec<Watch>,
     is_ending: AtomicBool,
 }
 
-impl<'a> Supervisor<'a> {
-    /// Runs `work` beside a peer for each socket and its arguments. None outlives the call.
-    pub fn with_peers<T>(
-        client: &'a Client,
-        peers: Vec<(TcpListener, Vec<OsString>)>,
-        work: impl FnOnce(&Self) -> T,
-    ) -> (T, Vec<Life>) {
-        let watches = peers.iter().map(|_| Watch::default()).collect();
-        let this = &Self { client, peers: watches, is_ending: AtomicBool::new(false) };
-        thread::scope(|threads| {
-            let keepers = peers.into_iter().enumerate().map(|(rank, (socket, arguments))| {
-                threads.spawn(move || this.keep_running(rank, &socket, &arguments))
-            });
-            let keepers: Vec<_> = keepers.collect();
-            let ending = Ending(this);
-            let result = work(this);
-            drop(ending);
-            (result, keepers.into_iter().map(|keeper| keeper.join().unwrap_or_default()).collect())
-        })
+/// One rank, which has no process while it is on standby.
+struct Post {
+    socket: Arc<TcpListener>,
+    running: Option<(Arc<Watch>, JoinHandle<Life>)>,
+}
+
+type Arguments = Box<dyn Fn(usize) -> Vec<OsString> + Send + Sync>;
+
+/// A way to the peers that does not wait for one which cannot run. None outlives it.
+pub struct Supervisor {
+    client: Arc<Client>,
+    /// Of the process for each rank.
+    arguments: Arguments,
+    posts: Mutex<Vec<Post>>,
+}
+
+pub fn listen() -> Result<(TcpListener, Address), Failure> {
+    let bound = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
+        .and_then(|socket| socket.local_addr().map(|at| (socket, Address::loopback(at.port()))));
+    bound.map_err(|error| Failure::new(format!("cannot listen on loopback: {error}"), None))
+}
+
+impl Supervisor {
+    pub fn new(client: Arc<Client>, sockets: Vec<TcpListener>, arguments: Arguments) -> Arc<Self> {
+        let posts = sockets.into_iter().map(|socket| Post { socket: socket.into(), running: None });
+        Arc::new(Self { client, arguments, posts: Mutex::new(posts.collect()) })
     }
 
+    /// For the next rank.
+    pub fn add_socket(&self) -> Result<Address, Failure> {
+        let (socket, address) = listen()?;
+        lock(&self.posts).push(Post { socket: socket.into(), running: None });
+        Ok(address)
+    }
+
+    /// Unless it has been started.
+    pub fn start(&self, rank: usize) {
+        let mut posts = lock(&self.posts);
+        let Some(Post { socket, running: running @ None }) = posts.get_mut(rank) else { return };
+        let (watch, socket) = (Arc::new(Watch::default()), socket.clone());
+        let (own, arguments) = (watch.clone(), (self.arguments)(rank));
+        *running =
+            Some((watch, thread::spawn(move || own.keep_running(rank, &socket, &arguments))));
+    }
+
+    pub fn dismiss(&self, rank: usize) {
+        self.end(|other| other == rank);
+    }
+
+    /// Gives what became of them, by rank.
+    pub fn end_all(&self) -> Vec<Life> {
+        self.end(|_| true)
+    }
+
+    fn end(&self, is_meant: impl Fn(usize) -> bool) -> Vec<Life> {
+        let take = |(rank, post): (_, &mut Post)| post.running.take_if(|_| is_meant(rank));
+        let ending: Vec<_> = lock(&self.posts).iter_mut().enumerate().map(take).collect();
+        let (watches, start) = (|| ending.iter().flatten().map(|(watch, _)| watch), Instant::now());
+        watches().for_each(|watch| watch.end(Signal::TERM));
+        while watches().any(|watch| lock(&watch.process).is_some()) {
+            if start.elapsed() > TIME_TO_END {
+                watches().for_each(|watch| watch.end(Signal::KILL));
+            }
+            thread::sleep(Duration::from_millis(2));
+        }
+        let lives = ending.into_iter().map(|running| running?.1.join().ok());
+        lives.map(Option::unwrap_or_default).collect()
+    }
+}
+
+impl Drop for Supervisor {
+    fn drop(&mut self) {
+        self.end_all();
+    }
+}
+
+impl Watch {
     fn keep_running(&self, rank: usize, socket: &TcpListener, arguments: &[OsString]) -> Life {
-        let (watch, mut life) = (&self.peers[rank], Life::default());
+        let mut life = Life::default();
         let failure = loop {
-            let (status, output) = match self.run_once(watch, socket, arguments) {
+            let (status, output) = match self.run_once(socket, arguments) {
                 Ok(Some(ended)) => ended,
                 Ok(None) => return life,
                 Err(error) => break format!("it cannot be started: {error}"),
@@ -87,17 +141,16 @@ impl<'a> Supervisor<'a> {
                 _ => break format!("its process has ended ({status})"),
             }
         };
-        Life { failure: Some(watch.failure.get_or_init(|| failure).clone()), ..life }
+        Life { failure: Some(self.failure.get_or_init(|| failure).clone()), ..life }
     }
 
     /// Gives how it ended and what it printed, unless it is no longer wanted.
     fn run_once(
         &self,
-        watch: &Watch,
         socket: &TcpListener,
         arguments: &[OsString],
     ) -> io::Result<Option<(ExitStatus, String)>> {
-        let mut process = watch.lock();
+        let mut process = lock(&self.process);
         if self.is_ending.load(SeqCst) {
             return Ok(None);
         }
@@ -108,46 +161,27 @@ impl<'a> Supervisor<'a> {
         drop((process, command));
         let mut output = String::new();
         _ = pipe.as_mut().map(|pipe| pipe.read_to_string(&mut output));
-        let mut child = watch.lock().take().expect("only this thread takes it");
+        let mut child = lock(&self.process).take().expect("only this thread takes it");
         Ok(Some((child.wait()?, output)))
     }
 
     /// A process that has not been waited for still has its id, so no other can be hit.
-    fn signal_all(&self, signal: Signal) {
-        for watch in &self.peers {
-            watch.lock().iter().for_each(|child| _ = kill_process(Pid::from_child(child), signal));
-        }
+    fn end(&self, signal: Signal) {
+        self.is_ending.store(true, SeqCst);
+        lock(&self.process)
+            .iter()
+            .for_each(|child| _ = kill_process(Pid::from_child(child), signal));
     }
 }
 
-impl Watch {
-    fn lock(&self) -> MutexGuard<'_, Option<Child>> {
-        self.process.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-/// Ends the peers, however the work ends.
-struct Ending<'a>(&'a Supervisor<'a>);
-
-impl Drop for Ending<'_> {
-    fn drop(&mut self) {
-        let (Self(supervisor), start) = (&self, Instant::now());
-        supervisor.is_ending.store(true, SeqCst);
-        supervisor.signal_all(Signal::TERM);
-        while supervisor.peers.iter().any(|watch| watch.lock().is_some()) {
-            if start.elapsed() > TIME_TO_END {
-                supervisor.signal_all(Signal::KILL);
-            }
-            thread::sleep(Duration::from_millis(2));
-        }
-    }
-}
-
-impl Transport for Supervisor<'_> {
+impl Transport for Supervisor {
     fn call(&self, rank: usize, route: Route, request: Vec<u8>) -> Result<Vec<u8>, Refusal> {
-        match self.peers.get(rank).and_then(|watch| watch.failure.get()) {
-            Some(failure) => Err(Refusal::Refused(failure.clone())),
-            None => self.client.call(rank, route, request),
+        let failure_of = |post: &Post| Some(post.running.as_ref()?.0.failure.get().cloned());
+        let failure = lock(&self.posts).get(rank).and_then(failure_of);
+        match failure {
+            None => Err(Refusal::Unreachable("it is not running".into())),
+            Some(Some(failure)) => Err(Refusal::Refused(failure)),
+            Some(None) => self.client.call(rank, route, request),
         }
     }
 }

@@ -54,10 +54,12 @@ fn describe(report: &TraceReport) -> String {
     let file = escaped(&report.file.to_string_lossy());
     let heading = format!("{file}, channel {}", escaped(&report.channel));
     let actions = report.actions.iter().map(|(action, count)| format!("{action} {count}"));
+    let verdicts = Some(report.transactions).filter(|count| *count > 0);
+    let verdicts = verdicts.map(|count| format!(" and {}", counted(count, "verdict", "verdicts")));
     let extent = format!(
-        "  {} and {} follow the model, in {}\n  {}\n",
+        "  {}{} follow the model, in {}\n  {}\n",
         counted(report.actions.values().sum(), "event", "events"),
-        counted(report.transactions, "verdict", "verdicts"),
+        verdicts.unwrap_or_default(),
         counted(report.windows, "window", "windows"),
         actions.collect::<Vec<_>>().join(", "),
     );

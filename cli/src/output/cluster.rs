@@ -94,7 +94,7 @@ impl Conducted {
     }
 
     fn peers(&self) -> impl Iterator<Item = (usize, Option<&Status>, Option<&Life>)> {
-        (0..self.division.peers()).map(|rank| {
+        self.division.members().map(|rank| {
             (rank, self.statuses.iter().find(|status| status.rank == rank), self.lives.get(rank))
         })
     }
@@ -148,8 +148,13 @@ impl Conducted {
     }
 }
 
-pub fn statuses(plan: &Plan, answers: &[Result<Status, Refusal>], as_json: bool) -> String {
-    let peers = plan.peers.iter().map(|peer| peer.address.to_string()).zip(answers).enumerate();
+pub fn statuses(
+    plan: &Plan,
+    answers: &[(usize, Result<Status, Refusal>)],
+    as_json: bool,
+) -> String {
+    let peers =
+        answers.iter().map(|(rank, it)| (*rank, (plan.peers[*rank].address.to_string(), it)));
     if as_json {
         let peers = peers.map(|(rank, (address, answer))| {
             let mut peer = match answer {

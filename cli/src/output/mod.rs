@@ -5,6 +5,7 @@ pub mod cluster;
 pub mod facts;
 mod generated;
 mod json;
+pub mod moved;
 mod progress;
 pub mod regrouped;
 pub mod report;

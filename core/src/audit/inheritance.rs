@@ -163,7 +163,7 @@ impl Record {
         }
     }
 
-    fn absorb(&mut self, Self { tally: mut other, notes }: Self) {
+    pub(super) fn absorb(&mut self, Self { tally: mut other, notes }: Self) {
         self.notes.extend(notes);
         let tally = &mut self.tally;
         for (ours, theirs) in tally.first_doubts().into_iter().zip(other.first_doubts()) {

@@ -97,6 +97,11 @@ impl<'a> Keeper<'a> {
         Terms::of(&self.record.tally)
     }
 
+    /// For a change that comes from no block. The caller makes it durable.
+    pub fn record(&mut self) -> &mut Record {
+        &mut self.record
+    }
+
     pub fn has_stopped(&self) -> bool {
         self.has_stopped
     }

@@ -1,5 +1,6 @@
 //! Replays and audits: every block is checked, judged, compared with its record, and stored.
 
+mod bequest;
 mod chain;
 mod compare;
 mod copy;

@@ -59,6 +59,9 @@ pub(super) struct Tally {
     pub snapshot_commit_hash: Option<Hash>,
     #[serde(skip_serializing_if = "MissingHistory::is_empty")]
     pub missing_history: MissingHistory,
+    /// Names the last copy that a move has put into the store.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_copy: Option<String>,
 }
 
 /// Saved one by one, since there may be many.
@@ -240,7 +243,11 @@ pub(super) fn to_json(value: &impl Serialize) -> Vec<u8> {
     serde_json::to_vec(value).expect("a record is plain data")
 }
 
-fn parse<T: DeserializeOwned>(bytes: &[u8], channel: &str, what: &'static str) -> Result<T, Error> {
+pub(super) fn parse<T: DeserializeOwned>(
+    bytes: &[u8],
+    channel: &str,
+    what: &'static str,
+) -> Result<T, Error> {
     serde_json::from_slice(bytes).map_err(|error| Error::UnreadableRecord {
         channel: channel.into(),
         what,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::ClusterError;
+use super::{ClusterError, Order};
 use crate::Error;
 use crate::ledger::Hash;
 use crate::rules::{FeederPublicKey, Filter, Owners, Peers, Seat, is_shared};
@@ -15,6 +15,10 @@ pub struct Division {
     pub(super) feeder: Option<FeederPublicKey>,
     /// Goes with each message, so that a member with another division is refused.
     pub(super) digest: Hash,
+    /// The ranks that take blocks. Any other is on standby: yet to join, or retired.
+    members: Peers,
+    ranks: usize,
+    moves: u64,
 }
 
 impl Division {
@@ -37,11 +41,44 @@ impl Division {
             }
         }
         by_name.retain(|_, owner| *owner != others);
-        let owners = Owners { peers, by_name, others };
-        let bytes = postcard::to_stdvec(&(channel, &owners)).expect("names are plain data");
-        let digest = blake3::hash(&bytes).into();
-        let division = Self { channel: channel.into(), owners, feeder: None, digest };
-        division.seat(others).map(|_| division)
+        let (owners, digest) = (Owners { peers, by_name, others }, Hash::default());
+        let (channel, members) = (channel.into(), Peers::default());
+        let division =
+            Self { channel, owners, feeder: None, digest, members, ranks: peers, moves: 0 };
+        division.require_rank(others).map(|()| division.with_members(0..peers))
+    }
+
+    /// Peers on standby are no part of the digest, so the members need not know of them.
+    fn with_members(mut self, members: impl Iterator<Item = usize>) -> Self {
+        let members: Vec<_> = members.collect();
+        self.members = members.iter().fold(Peers::default(), |all, &rank| all | Peers::one(rank));
+        self.owners.peers = members.iter().max().map_or(1, |last| last + 1);
+        let bytes = postcard::to_stdvec(&(&self.channel, &self.owners, members));
+        Self { digest: blake3::hash(&bytes.expect("names are plain data")).into(), ..self }
+    }
+
+    /// As it is after so many moves, with these ranks on standby.
+    pub fn after_moves(self, moves: u64, standby: &[usize]) -> Result<Self, Error> {
+        if let Some(&rank) = standby.iter().find(|&&rank| !self.filter(rank).is_empty()) {
+            return Err(ClusterError::BusyStandby(rank).into());
+        }
+        let members = (0..self.ranks).filter(|rank| !standby.contains(rank));
+        Ok(Self { moves, ..self }.with_members(members))
+    }
+
+    /// The one that the move leads to.
+    pub(super) fn after(&self, order: &Order) -> Self {
+        let (mut next, taker) = (self.clone(), order.taker);
+        let Owners { by_name, others, .. } = &mut next.owners;
+        match &order.chaincodes {
+            Filter::Only(names) => by_name.extend(names.iter().map(|name| (name.clone(), taker))),
+            Filter::AllBut(_) => *others = taker,
+        }
+        by_name.retain(|_, owner| owner != others);
+        (next.ranks, next.moves) = (self.ranks.max(taker + 1), order.number);
+        let staying = self.members().filter(|&rank| !(order.giver_retires && rank == order.giver));
+        let members = staying.fold(Peers::one(taker), |all, rank| all | Peers::one(rank));
+        next.with_members(members.iter())
     }
 
     /// The peers then accept sparse blocks that this key signed, as well as full ones.
@@ -55,9 +92,24 @@ impl Division {
         &self.channel
     }
 
-    /// How many peers there are.
+    /// How many ranks there are, with those on standby.
     pub fn peers(&self) -> usize {
-        self.owners.peers
+        self.ranks
+    }
+
+    /// The ranks that take blocks.
+    pub fn members(&self) -> impl Iterator<Item = usize> + use<> {
+        self.members.iter()
+    }
+
+    /// Whether that rank does.
+    pub fn is_member(&self, rank: usize) -> bool {
+        self.members.contains(rank)
+    }
+
+    /// How many moves have led to it.
+    pub fn moves(&self) -> u64 {
+        self.moves
     }
 
     /// What a peer holds.

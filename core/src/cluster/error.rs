@@ -37,6 +37,12 @@ pub enum ClusterError {
     OtherChannel { wanted: String, whose: &'static str, found: Vec<String> },
     #[error("the source can be read only once, so its load cannot be looked at first")]
     StreamNeedsPlan,
+    #[error("peer {0} is on standby, and so can own nothing")]
+    BusyStandby(usize),
+    #[error("that cannot be moved: {0}")]
+    Unmovable(String),
+    #[error("the plan gives this peer chaincodes, and the copy that a move made for it is gone")]
+    CopyGone,
 }
 
 impl ClusterError {
@@ -57,6 +63,9 @@ impl ClusterError {
                 "correct `channel` in the plan, or make a plan for this one"
             }
             Self::StreamNeedsPlan => "make a plan from a part of it, and pass that with --plan",
+            Self::BusyStandby(_) => "take out its `standby` line, or give its share to another",
+            Self::Unmovable(_) => "the plan in the cluster's folder says who has what",
+            Self::CopyGone => "put back the store with its folder `moving`, or replay anew",
             Self::NothingResolved(_) => "feed the cluster first",
         }
     }

@@ -10,6 +10,7 @@ mod error;
 mod feeder;
 mod lookahead;
 mod messages;
+mod moving;
 mod peer;
 mod reader;
 mod stores;
@@ -27,6 +28,7 @@ pub use division::Division;
 pub use error::ClusterError;
 pub use feeder::{FeederKey, conduct, feed_files};
 pub use messages::{Row, Status, Wait};
+pub use moving::{MoveEnd, MoveProgress, Office, Order, Phase, PlanKeeper};
 pub use peer::Peer;
 pub use reader::Reader;
 pub use survey::Survey;
@@ -43,12 +45,23 @@ pub struct Settings {
     pub patience: Duration,
     /// Is told whom the process waits for.
     pub notice: Arc<dyn Fn(&str) + Send + Sync>,
+    /// Without one, a feeder makes no moves.
+    pub office: Option<Arc<dyn Office>>,
+    /// Without one, a peer refuses them.
+    pub plan_keeper: Option<Arc<dyn PlanKeeper>>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         let patience = Duration::from_secs(300);
-        Self { is_blocking: false, stays: false, patience, notice: Arc::new(|_| {}) }
+        Self {
+            is_blocking: false,
+            stays: false,
+            patience,
+            notice: Arc::new(|_| {}),
+            office: None,
+            plan_keeper: None,
+        }
     }
 }
 

@@ -23,7 +23,7 @@ impl<'a> Reader<'a> {
     ) -> Result<Self, Error> {
         division.seat(via)?;
         let resolved_by_all = || {
-            (0..division.peers()).try_fold(u64::MAX, |lowest, rank| {
+            division.members().try_fold(u64::MAX, |lowest, rank| {
                 let status = status(transport, division.channel(), rank);
                 let resolved = status.map_err(|why| why.by(rank))?.resolved;
                 Ok::<_, Error>(lowest.min(resolved.ok_or(ClusterError::NothingResolved(rank))?))

@@ -23,6 +23,8 @@ pub enum Route {
     Status,
     /// To save its work and end.
     Release,
+    /// One step of a move, from the feeder.
+    Move,
 }
 
 /// Why a call got no answer.
@@ -50,6 +52,12 @@ pub fn status(transport: &dyn Transport, channel: &str, rank: usize) -> Result<S
 /// Tells a peer to save its work and end.
 pub fn release(transport: &dyn Transport, channel: &str, rank: usize) -> Result<(), Refusal> {
     transport.call(rank, Route::Release, encode(&(VERSION, channel, rank))).map(drop)
+}
+
+impl From<String> for Refusal {
+    fn from(cause: String) -> Self {
+        Self::Refused(cause)
+    }
 }
 
 impl Refusal {
@@ -80,7 +88,7 @@ impl Line<'_> {
 
     /// The bytes of a request, to which more may be added.
     pub fn request(self, message: &impl Serialize) -> Vec<u8> {
-        encode(&(VERSION, self.division.digest, self.rank, message))
+        encode(&(VERSION, self.division.moves(), self.division.digest, self.rank, message))
     }
 
     pub fn send<R: DeserializeOwned>(self, route: Route, request: Vec<u8>) -> Result<R, Refusal> {
@@ -88,7 +96,7 @@ impl Line<'_> {
     }
 }
 
-fn decode<R: DeserializeOwned>(answer: &[u8]) -> Result<R, Refusal> {
+pub(super) fn decode<R: DeserializeOwned>(answer: &[u8]) -> Result<R, Refusal> {
     postcard::from_bytes(answer).map_err(|_| Refusal::Refused("its answer does not decode".into()))
 }
 
@@ -105,29 +113,37 @@ pub(super) fn open<'r, M: DeserializeOwned>(
     request: &'r [u8],
     division: &Division,
     rank: usize,
-) -> Result<(M, &'r [u8]), String> {
-    let ((digest, addressee), rest): ((Hash, usize), _) =
+) -> Result<(M, &'r [u8]), Refusal> {
+    let ((moves, digest, addressee), rest): ((u64, Hash, usize), _) =
         postcard::take_from_bytes(request).map_err(undecodable)?;
+    // Members change to a new plan one by one.
+    if moves != division.moves() {
+        let own = division.moves();
+        let cause = format!("its plan has `moves = {own}`, and the caller's has {moves}");
+        return Err(Refusal::Unreachable(cause));
+    }
     if digest != division.digest {
-        return Err("its plan divides the chaincodes in another way".into());
+        return Err(Refusal::Refused("its plan divides the chaincodes in another way".into()));
     }
     check_addressee(addressee, rank)?;
-    postcard::take_from_bytes(rest).map_err(undecodable)
+    Ok(postcard::take_from_bytes(rest).map_err(undecodable)?)
 }
 
 /// For [`status`] and [`release`], which must work whatever the caller's division.
 pub(super) fn check_order(request: &[u8], channel: &str, rank: usize) -> Result<(), String> {
     let (wanted, addressee): (&str, usize) = postcard::from_bytes(request).map_err(undecodable)?;
-    if wanted != channel {
-        return Err(format!("its address is that of a peer of channel {channel:?}"));
-    }
-    check_addressee(addressee, rank)
+    check_channel(wanted, channel).and_then(|()| check_addressee(addressee, rank))
 }
 
-fn check_addressee(addressee: usize, rank: usize) -> Result<(), String> {
+pub(super) fn check_channel(wanted: &str, channel: &str) -> Result<(), String> {
+    let other = || format!("its address is that of a peer of channel {channel:?}");
+    if wanted == channel { Ok(()) } else { Err(other()) }
+}
+
+pub(super) fn check_addressee(addressee: usize, rank: usize) -> Result<(), String> {
     if addressee == rank { Ok(()) } else { Err(format!("its address is that of peer {rank}")) }
 }
 
-fn undecodable(_: postcard::Error) -> String {
+pub(super) fn undecodable(_: postcard::Error) -> String {
     "the request does not decode".into()
 }

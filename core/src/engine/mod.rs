@@ -27,7 +27,7 @@ pub(crate) use member::{Ballot, Candidate, Member, OtherBlock, Saved};
 pub(crate) use memory::MemoryOutcome;
 pub(crate) use memory::MemoryPeer;
 pub(crate) use prepare::{PREPARE_TRANSACTIONS, PreparedBlock, next_batch, prepare};
-pub(crate) use trace::{MemberTrace, Trace, TraceFile};
+pub(crate) use trace::{MemberTrace, TRACE_FORMAT, Trace, TraceFile, TracedEntry};
 pub(crate) use workbench::Workbench;
 
 use crate::ledger::{Block, Update};

@@ -1,10 +1,12 @@
 //! One channel of a store: reading, committing and checkpointing.
 
 mod bulk;
+mod giving;
 mod id_search;
 mod in_memory;
 pub(super) mod regroup;
 mod sparse;
+mod taking;
 
 use std::fs;
 use std::ops::RangeInclusive;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::Result;
@@ -21,6 +22,13 @@ pub(super) const VOTES: &[u8] = b"v";
 /// In the id tree: the first use of each id.
 pub(super) const PACKED_IDS: &[u8] = b"i";
 pub(super) const TEXT_IDS: &[u8] = b"t";
+/// In the id tree: those two, and each one's [`repeats_of`].
+pub(super) const ID_SECTIONS: [&[u8]; 4] = [PACKED_IDS, TEXT_IDS, b"I", b"T"];
+
+/// The section for further uses of the ids in this one, which would make the first slow to find.
+pub(super) fn repeats_of(section: &[u8]) -> Option<&'static [u8]> {
+    ID_SECTIONS[..2].iter().position(|first| *first == section).map(|kind| ID_SECTIONS[kind + 2])
+}
 
 /// In the main tree: the name of a key of one namespace or collection, to an [`Entry`].
 pub(super) fn state_section(namespace: &str, collection: Option<&str>) -> SmallVec<[u8; 64]> {
@@ -70,9 +78,8 @@ impl IdKey {
         if matches!(self, Self::Packed(_)) { PACKED_IDS } else { TEXT_IDS }
     }
 
-    /// The section for further uses, which would make the first slow to find.
     pub fn repeats_section(&self) -> &'static [u8] {
-        if matches!(self, Self::Packed(_)) { b"I" } else { b"T" }
+        repeats_of(self.section()).expect("it is a section of ids")
     }
 
     /// Without the length.
@@ -132,7 +139,7 @@ pub(super) fn read_entry(version: Version, bytes: &[u8]) -> Result<Entry, Decode
 }
 
 /// What the store keeps of a block as a whole.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct BlockInfo {
     pub number: u64,
     pub hash: Hash,

@@ -12,6 +12,7 @@ mod file;
 mod journal;
 mod layout;
 mod outline;
+mod parcel;
 mod root;
 mod savepoint;
 mod stored;
@@ -27,6 +28,7 @@ pub(crate) use journal::{Bookmark, Journal};
 pub(crate) use layout::BlockInfo;
 pub(crate) use outline::regroup::Portion;
 pub(crate) use outline::{RawVerdict, WriteSearch};
+pub(crate) use parcel::{Content, Cursor, Page, Parcel};
 pub(crate) use root::{ReadOnlyStore, Store};
 pub(crate) use stored::{Call, StoredTransaction, VerdictRecord};
 

@@ -101,6 +101,10 @@ impl Store {
         self.0.channels.lock().seal.contains_key(name)
     }
 
+    pub fn has_channel_other_than(&self, name: &str) -> bool {
+        self.0.channels.lock().seal.keys().any(|other| other != name)
+    }
+
     /// Opens the channel, or starts it empty. It keeps about `memory_bytes` in memory at most.
     pub fn channel(&self, name: &str, memory_bytes: usize) -> Result<ChannelStore> {
         ChannelStore::open(self.lease(name, false)?, memory_bytes)

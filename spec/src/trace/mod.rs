@@ -1,8 +1,9 @@
-//! Has TLC check recorded runs against `Pipeline.tla` and `Deferred.tla`.
+//! Has TLC check recorded runs against `Pipeline.tla`, `Deferred.tla` and `SnapshotCopy.tla`.
 
 mod baseline;
 mod cluster;
 mod event;
+mod moves;
 mod numbering;
 mod recording;
 mod refusal;
@@ -15,7 +16,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use self::event::{Event, FORMAT, Line};
 use self::run::{Run, WINDOW_TRANSACTIONS};
@@ -74,15 +75,34 @@ impl TraceReport {
 impl Tlc {
     /// Checks each run in the traces. A run that stops early and is resumed from its checkpoint
     /// by the next file is checked as one run with a crash. The traces of a cluster's peers are
-    /// checked together, as one run.
+    /// checked together, as one run, and that of a move alone.
     pub fn check_traces(&self, files: &[impl AsRef<Path>]) -> Result<Vec<TraceReport>, Error> {
         let files = files.iter().map(AsRef::as_ref);
+        let (of_moves, files): (Vec<_>, Vec<_>) = files.partition(|f| starts_with(f, "move"));
         let (of_peers, of_pipelines): (Vec<_>, Vec<_>) =
-            files.partition(|f| cluster::is_of_a_peer(f));
+            files.into_iter().partition(|f| starts_with(f, "peer"));
         let mut reports = check_in_windows(self, &of_pipelines, WINDOW_TRANSACTIONS)?;
         reports.extend(cluster::check(self, &of_peers)?);
+        for file in of_moves {
+            reports.push(moves::check(self, file)?);
+        }
         Ok(reports)
     }
+}
+
+/// Whether the first line has the field. What cannot be read is for the
+/// pipeline's reader to report.
+fn starts_with(file: &Path, field: &str) -> bool {
+    let mut has_field = false;
+    let first_only = |line, first: BTreeMap<String, IgnoredAny>| {
+        has_field = first.contains_key(field);
+        Err(unreadable(file, line, "nothing more is needed"))
+    };
+    // A pipe can be read only once.
+    if file.is_file() {
+        _ = read_lines(file, first_only);
+    }
+    has_field
 }
 
 pub(crate) fn check_in_windows(

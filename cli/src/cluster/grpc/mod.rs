@@ -22,6 +22,7 @@ const METHODS: &[(Route, &str)] = &[
     (Route::Read, "/fabreplay.cluster.v1.Peer/Read"),
     (Route::Status, "/fabreplay.cluster.v1.Peer/Status"),
     (Route::Release, "/fabreplay.cluster.v1.Peer/Release"),
+    (Route::Move, "/fabreplay.cluster.v1.Peer/Move"),
 ];
 
 /// The largest block that a source may have, and the rest of its delivery.

@@ -3,11 +3,11 @@
 use std::convert::Infallible;
 use std::io;
 use std::net::TcpListener;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use fabreplay_core::cluster::{Peer, Route};
+use fabreplay_core::cluster::{Peer, Refusal, Route};
 use tokio::runtime::Runtime;
 use tokio::sync::oneshot;
 use tokio::task::{JoinHandle, spawn_blocking};
@@ -38,9 +38,9 @@ pub struct Serving {
 
 impl Serving {
     pub fn start(
-        peer: Arc<Peer>,
+        peer: &Arc<Peer>,
         (plan, rank): (&Plan, usize),
-        listener: TcpListener,
+        listener: &TcpListener,
     ) -> Result<Self, Failure> {
         let failed = |error: io::Error| Failure::new(format!("cannot listen: {error}"), None);
         let mut server = Server::builder()
@@ -55,10 +55,12 @@ impl Serving {
         }
         let runtime = runtime()?;
         let _inside = runtime.enter();
+        let listener = listener.try_clone().map_err(failed)?;
         listener.set_nonblocking(true).map_err(failed)?;
         let listener = tokio::net::TcpListener::from_std(listener).map_err(failed)?;
         let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
         let (stop, stopped) = oneshot::channel();
+        let peer = Arc::downgrade(peer);
         let task = runtime.spawn(async move {
             let stopped = async { _ = stopped.await };
             // If it fails, the others say that they cannot reach this peer.
@@ -77,8 +79,9 @@ impl Drop for Serving {
     }
 }
 
+/// A connection that lingers does not keep the store open.
 #[derive(Clone)]
-struct Router(Arc<Peer>);
+struct Router(Weak<Peer>);
 
 impl Service<http::Request<Body>> for Router {
     type Response = http::Response<Body>;
@@ -100,7 +103,7 @@ impl Service<http::Request<Body>> for Router {
     }
 }
 
-struct Method(Arc<Peer>, Route);
+struct Method(Weak<Peer>, Route);
 
 impl UnaryService<Bytes> for Method {
     type Response = Vec<u8>;
@@ -109,9 +112,13 @@ impl UnaryService<Bytes> for Method {
     fn call(&mut self, request: Request<Bytes>) -> Self::Future {
         let (peer, route) = (self.0.clone(), self.1);
         Box::pin(async move {
+            let peer = peer.upgrade().ok_or_else(|| Status::unavailable("it has ended"))?;
             let answer = spawn_blocking(move || peer.handle(route, request.get_ref())).await;
             let answer = answer.map_err(|error| Status::internal(error.to_string()))?;
-            answer.map(Response::new).map_err(Status::failed_precondition)
+            answer.map(Response::new).map_err(|refusal| match refusal {
+                Refusal::Unreachable(cause) => Status::unavailable(cause),
+                Refusal::Refused(cause) => Status::failed_precondition(cause),
+            })
         })
     }
 }

@@ -1,15 +1,17 @@
 //! `fabreplay cluster feed`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::{ArgGroup, Args};
 use fabreplay_core::Outcome;
-use fabreplay_core::cluster::{conduct, feed_files};
+use fabreplay_core::cluster::{Settings, conduct, feed_files};
 
 use super::flags::{Blocks, Patience, PlanArgs, one_channel};
 use crate::cluster::folder;
 use crate::cluster::grpc::Client;
 use crate::cluster::keys::{Holder, Keys};
+use crate::cluster::office::FeedersOffice;
 use crate::exit::Failure;
 use crate::judge_flags::JudgeFlags;
 use crate::output::{self, cluster::Conducted};
@@ -54,7 +56,10 @@ pub struct Feed {
 
 impl Feed {
     pub fn run(self) -> Result<Outcome, Failure> {
-        let (plan, mut options) = (self.plan.read()?, self.judge.options());
+        let (mut plan, mut options) = (self.plan.read()?, self.judge.options());
+        if let Some(folder) = &self.store {
+            plan = plan.in_force(folder)?;
+        }
         self.source.apply(&mut options);
         let (division, sources, as_json) =
             (plan.division()?, &self.source.sources, self.source.json);
@@ -65,13 +70,16 @@ impl Feed {
             let (report, speed) = output::with_progress(&options.progress, write);
             return output::print_report(&report?, &speed, as_json);
         }
-        let store = folder::feeder(self.store.as_ref().expect("one of the two is required"));
+        let folder = self.store.as_ref().expect("one of the two is required");
+        let store = folder::feeder(folder);
         let key = (self.blocks == Blocks::Sparse).then(signing_key).transpose()?;
-        let (client, settings) = (Client::new(&plan, Holder::Feeder)?, self.patience.settings());
+        let client = Arc::new(Client::new(&plan, Holder::Feeder)?);
+        let office = FeedersOffice::new(folder, plan, client.clone(), None);
+        let settings = Settings { office: Some(office.clone()), ..self.patience.settings() };
         let (conducted, speed) = output::with_progress(&options.progress, || {
-            conduct(&division, sources, &store, key.as_ref(), &options, &settings, &client)
+            conduct(&division, sources, &store, key.as_ref(), &options, &settings, &*client)
         });
-        let (report, statuses) = conducted?;
+        let ((report, statuses), division) = (conducted?, office.division()?);
         Conducted { report, division, statuses, lives: Vec::new() }.print(&speed, as_json)
     }
 }

@@ -3,6 +3,7 @@
 mod feed;
 mod flags;
 mod keys;
+mod moves;
 mod peer;
 mod plan;
 mod read;
@@ -23,6 +24,7 @@ pub enum ClusterCommand {
     Keys(keys::MakeKeys),
     Peer(peer::RunPeer),
     Feed(feed::Feed),
+    Move(moves::Move),
     Status(status::Status),
     Read(read::Read),
     Stop(stop::Stop),
@@ -36,6 +38,7 @@ impl ClusterCommand {
             Self::Keys(command) => command.run(),
             Self::Peer(command) => command.run(),
             Self::Feed(command) => command.run(),
+            Self::Move(command) => command.run(),
             Self::Status(command) => command.run(),
             Self::Read(command) => command.run(),
             Self::Stop(command) => command.run(),

@@ -12,14 +12,15 @@ use std::{env, io, thread};
 
 use clap::Args;
 use fabreplay_core::cluster::{Peer, Settings};
-use fabreplay_core::{Error, Outcome, Report};
+use fabreplay_core::{Error, Options, Outcome, Report};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::flags::{PlanArgs, VotingFlags};
 use crate::cluster::folder;
 use crate::cluster::grpc::{Client, Serving};
 use crate::cluster::keys::Holder;
-use crate::cluster::plan::Address;
+use crate::cluster::office::PeersOffice;
+use crate::cluster::plan::{Address, Plan};
 use crate::exit::Failure;
 use crate::judge_flags::JudgeFlags;
 use crate::output::{self, cluster::cpu_seconds};
@@ -88,37 +89,72 @@ pub struct RunPeer {
 impl RunPeer {
     pub fn run(self) -> Result<Outcome, Failure> {
         let signal = on_signals()?;
-        let (plan, rank) = (self.plan.read()?, self.rank.map_or_else(rank_from_environment, Ok)?);
-        let division = plan.division()?;
-        division.require_rank(rank)?;
+        let (plan, rank) = (self.plan()?, self.rank.map_or_else(rank_from_environment, Ok)?);
+        plan.division()?.require_rank(rank)?;
         self.listen.map(|ip| plan.allow_listening_on(ip)).transpose()?;
         let listener = self.listen_at(&plan.peers[rank].address)?;
-        let mut client = Client::new(&plan, Holder::Peer(rank))?;
-        client.vote_delay = self.voting.vote_delay();
-
         let mut options = self.judge.options();
         (options.through, options.trace) = (self.through, self.trace.clone());
-        let settings =
-            Settings { stays: self.stay || self.sources.is_empty(), ..self.voting.settings() };
-        let (store, progress) = (folder::peer(&self.store, rank), options.progress.clone());
-        let peer =
-            Peer::open(division, rank, &store, &self.sources, options, settings, Arc::new(client))?;
-        let peer = Arc::new(peer);
-        let serving = Serving::start(peer.clone(), (&plan, rank), listener)?;
 
         let is_orphan = || self.child_of.is_some_and(|parent| parent != parent_id());
-        let run = || run_until(&peer, || signal.load(SeqCst) != 0 || is_orphan());
+        let must_end = || signal.load(SeqCst) != 0 || is_orphan();
+        let run = || self.serve((rank, &listener), &options, &must_end);
         if self.child_of.is_some() {
-            let outcome = run()?.outcome();
-            drop(serving);
+            let outcome = run()?.map_or(Outcome::Clean, |report| report.outcome());
             return output::print(&cpu_seconds().to_string()).map(|()| outcome);
         }
-        let (report, speed) = output::with_progress(&progress, run);
-        match (output::print_report(&report?, &speed, self.json)?, signal.load(SeqCst) as u8) {
+        let (report, speed) = output::with_progress(&options.progress, run);
+        let Some(report) = report? else {
+            let text = format!("Peer {rank} is on standby, and has no chaincodes.\n");
+            let text = if self.json { "{\"channels\": []}\n" } else { &text };
+            return output::print(text).map(|()| Outcome::Clean);
+        };
+        match (output::print_report(&report, &speed, self.json)?, signal.load(SeqCst) as u8) {
             (Outcome::Incomplete, signal @ 1..) => {
                 Err(Failure::signalled(signal, "its work is saved: start it again to go on"))
             }
             (outcome, _) => Ok(outcome),
+        }
+    }
+
+    fn plan(&self) -> Result<Plan, Failure> {
+        self.plan.read()?.in_force(&self.store)
+    }
+
+    /// After each move the peer opens again, under the new plan. Calls wait in the socket meanwhile.
+    fn serve(
+        &self,
+        (rank, listener): (usize, &TcpListener),
+        options: &Options,
+        must_end: &(impl Fn() -> bool + Sync),
+    ) -> Result<Option<Report>, Failure> {
+        loop {
+            let plan = self.plan()?;
+            let mut client = Client::new(&plan, Holder::Peer(rank))?;
+            client.vote_delay = self.voting.vote_delay();
+            let office = PeersOffice { folder: self.store.clone(), plan: plan.clone(), rank };
+            let settings = Settings {
+                stays: self.stay || self.sources.is_empty(),
+                plan_keeper: Some(Arc::new(office)),
+                ..self.voting.settings()
+            };
+            let (division, store) = (plan.division()?, folder::peer(&self.store, rank));
+            let (options, client) = (options.clone(), Arc::new(client));
+            let peer =
+                Peer::open(division, rank, &store, &self.sources, options, settings, client)?;
+            let peer = Arc::new(peer);
+            let serving = Serving::start(&peer, (&plan, rank), listener)?;
+            let report = run_until(&peer, must_end)?;
+            drop(serving);
+            if !peer.must_open_again() {
+                return Ok(report);
+            }
+            // The store is closed by this thread, once the last answer is given.
+            let mut peer = peer;
+            while let Err(in_use) = Arc::try_unwrap(peer) {
+                thread::sleep(Duration::from_millis(1));
+                peer = in_use;
+            }
         }
     }
 
@@ -158,7 +194,7 @@ fn on_signals() -> Result<Arc<AtomicUsize>, Failure> {
     Ok(flag)
 }
 
-fn run_until(peer: &Peer, must_end: impl Fn() -> bool + Send) -> Result<Report, Error> {
+fn run_until(peer: &Peer, must_end: impl Fn() -> bool + Send) -> Result<Option<Report>, Error> {
     thread::scope(|threads| {
         let (_running, ended) = mpsc::channel::<()>();
         threads.spawn(move || {

@@ -37,9 +37,9 @@ pub struct Read {
     #[arg(long, value_name = "N")]
     at: Option<u64>,
 
-    /// The peer to ask
-    #[arg(long, value_name = "RANK", default_value_t = 0)]
-    via: usize,
+    /// The peer to ask [default: the first]
+    #[arg(long, value_name = "RANK")]
+    via: Option<usize>,
 
     /// List no more than N
     #[arg(long, value_name = "N", default_value_t = 1000)]
@@ -55,8 +55,8 @@ impl Read {
     pub fn run(self) -> Result<Outcome, Failure> {
         let plan = self.plan.read()?;
         let (client, division) = (Client::new(&plan, Holder::Feeder)?, plan.division()?);
-        let (reader, limit) =
-            (Reader::new(&client, &division, self.via, self.at)?, self.limit as usize);
+        let via = self.via.or(division.members().next()).unwrap_or_default();
+        let (reader, limit) = (Reader::new(&client, &division, via, self.at)?, self.limit as usize);
         let mut rows = match (&self.key, &self.prefix) {
             (Some(Key(key)), _) => Vec::from_iter(reader.get(&self.chaincode, key)?),
             (None, prefix) => {

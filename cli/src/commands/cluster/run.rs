@@ -1,22 +1,22 @@
 //! `fabreplay cluster run`.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
-use std::net::{Ipv4Addr, TcpListener};
-use std::path::{self, Path, PathBuf};
-use std::{fs, process};
+use std::path::{Path, PathBuf};
+use std::process;
+use std::sync::Arc;
 
 use clap::Args;
-use fabreplay_core::cluster::{ClusterError, Division, FeederKey, Survey, conduct};
+use fabreplay_core::cluster::{ClusterError, Division, FeederKey, Settings, Survey, conduct};
 use fabreplay_core::{Error, Options, Outcome};
-use tempfile::NamedTempFile;
 
 use super::flags::{Blocks, VotingFlags, one_channel};
 use crate::cluster::folder;
 use crate::cluster::grpc::Client;
 use crate::cluster::keys::Holder;
-use crate::cluster::plan::{Address, Plan};
-use crate::cluster::supervisor::{Life, Supervisor};
+use crate::cluster::office::FeedersOffice;
+use crate::cluster::orders::Orders;
+use crate::cluster::plan::Plan;
+use crate::cluster::supervisor::{Life, Supervisor, listen};
 use crate::exit::Failure;
 use crate::judge_flags::{JudgeFlags, argument};
 use crate::output::{self, cluster::Conducted};
@@ -77,20 +77,24 @@ impl Run {
         let mut plan = Plan::of_division(&division, addresses.into_iter());
         plan.feeder_key = Some(hex::encode(key.public()));
         if let Some(Plan { tls: true, keys, .. }) = earlier {
-            (plan.tls, plan.keys) = (true, keys.map(|keys| path::absolute(&keys).unwrap_or(keys)));
+            (plan.tls, plan.keys) = (true, keys);
         }
-        self.publish(&plan)?;
+        plan.save_in(&self.store)?;
 
-        let judge = self.judge.shared_by(division.peers() + 1);
-        let (options, client) = (self.options(&judge), Client::new(&plan, Holder::Feeder)?);
-        let peers = sockets.into_iter().zip((0..).map(|rank| self.arguments(rank, &judge)));
+        let judge = self.judge.shared_by(division.members().count() + 1);
+        let (options, client) =
+            (self.options(&judge), Arc::new(Client::new(&plan, Holder::Feeder)?));
+        let peers = Supervisor::new(client.clone(), sockets, Box::new(self.arguments(&judge)));
+        let office = FeedersOffice::new(&self.store, plan, client, Some(peers.clone()));
+        let settings = Settings { office: Some(office.clone()), ..self.voting.settings() };
         let key = Some(&key).filter(|_| self.blocks == Blocks::Sparse);
         let (sources, store) = (&self.source.sources, folder::feeder(&self.store));
         let ((conducted, lives), speed) = output::with_progress(&options.progress, || {
-            Supervisor::with_peers(&client, peers.collect(), |peers| {
-                conduct(&division, sources, &store, key, &options, &self.voting.settings(), peers)
-            })
+            division.members().for_each(|rank| peers.start(rank));
+            let conducted = conduct(&division, sources, &store, key, &options, &settings, &*peers);
+            (conducted, peers.end_all())
         });
+        let division = office.division()?;
         let (report, statuses) = conducted.map_err(|error| blame(error, &lives))?;
         Conducted { report, division, statuses, lives }.print(&speed, self.source.json)
     }
@@ -105,12 +109,17 @@ impl Run {
     fn earlier_plan(&self) -> Result<Option<Plan>, Failure> {
         let last = Some(folder::plan(&self.store));
         let last = last.filter(|last| last.exists() && folder::has_peers(&self.store));
-        self.plan.clone().or(last).map(|path| Plan::read(&path)).transpose()
+        let read = |path: PathBuf| Plan::read(&path)?.in_force(&self.store);
+        self.plan.clone().or(last).map(read).transpose()
     }
 
     fn divide(&self, plan: Option<&Plan>, options: &Options) -> Result<Division, Failure> {
+        // Only the plan knows the ranks on standby, and how far a move has come.
+        let is_moving = || !matches!(Orders(self.store.clone()).pending(), Ok(None));
+        let has_moves = plan.is_some_and(|plan| plan.moves > 0 || is_moving());
         let stored =
             match Division::of_stores(&folder::peers(&self.store), options.channel.as_deref()) {
+                _ if has_moves => None,
                 // With a store lost, the others do not tell the whole division.
                 Err(Error::Cluster(ClusterError::NoDivision(_))) if plan.is_some() => None,
                 stored => stored?.filter(|_| self.plan.is_none()),
@@ -128,35 +137,21 @@ impl Run {
                 return Err(Failure::new(cause, Some("give --peers or --plan".into())));
             }
         };
-        match self.peers.filter(|&wanted| wanted != division.peers()) {
+        let members = division.members().count();
+        match self.peers.filter(|&wanted| wanted != members) {
             Some(wanted) => Err(Failure::new(
-                format!("the cluster has {} peers, and not {wanted}", division.peers()),
+                format!("the cluster has {members} peers, and not {wanted}"),
                 Some("leave out --peers, or use a new folder and no plan".into()),
             )),
             None => Ok(division),
         }
     }
 
-    /// For the peers, and for `cluster status`.
-    fn publish(&self, plan: &Plan) -> Result<(), Error> {
-        let path = folder::plan(&self.store);
-        let write = || -> io::Result<()> {
-            fs::create_dir_all(&self.store)?;
-            let mut file = NamedTempFile::new_in(&self.store)?;
-            file.write_all(plan.to_toml(&[]).as_bytes())?;
-            file.as_file().sync_all()?;
-            file.persist(&path)?;
-            Ok(())
-        };
-        write().map_err(|cause| Error::Output { path: path.clone(), cause })
-    }
-
-    fn arguments(&self, rank: usize, judge: &JudgeFlags) -> Vec<OsString> {
-        let mut arguments = ["cluster", "peer", "--stay"].map(OsString::from).to_vec();
-        arguments.push(argument("rank", rank.to_string()));
+    /// For the process of each rank.
+    fn arguments(&self, judge: &JudgeFlags) -> impl Fn(usize) -> Vec<OsString> + use<> {
+        let mut arguments = vec!["--stay".into()];
         arguments.push(argument("child-of", process::id().to_string()));
         arguments.push(argument("store", &self.store));
-        arguments.extend(self.trace.as_ref().map(|path| argument("trace", trace_of(path, rank))));
         arguments.extend([self.voting.arguments(), judge.arguments()].concat());
         // Full blocks need not pass through the feeder, unless they come from a pipe.
         let is_on_disk =
@@ -166,7 +161,12 @@ impl Run {
         arguments.extend(through.map(|block| argument("through", block.to_string())));
         arguments.extend(["--".into(), folder::plan(&self.store).into()]);
         arguments.extend(self.source.sources.iter().filter(|_| reads).map(Into::into));
-        arguments
+        let trace = self.trace.clone();
+        move |rank| {
+            let mut own = vec!["cluster".into(), "peer".into(), argument("rank", rank.to_string())];
+            own.extend(trace.as_ref().map(|path| argument("trace", trace_of(path, rank))));
+            [own, arguments.clone()].concat()
+        }
     }
 }
 
@@ -181,12 +181,6 @@ fn blame(error: Error, lives: &[Life]) -> Failure {
         }
         _ => error.into(),
     }
-}
-
-fn listen() -> Result<(TcpListener, Address), Failure> {
-    let bound = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
-        .and_then(|socket| socket.local_addr().map(|at| (socket, Address::loopback(at.port()))));
-    bound.map_err(|error| Failure::new(format!("cannot listen on loopback: {error}"), None))
 }
 
 fn trace_of(path: &Path, rank: usize) -> PathBuf {

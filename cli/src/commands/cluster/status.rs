@@ -32,18 +32,26 @@ impl Status {
         let plan = self.plan.read()?;
         let answers = ask_all(&plan, |client, rank| status(client, &plan.channel, rank))?;
         output::print(&output::cluster::statuses(&plan, &answers, self.json))?;
-        Ok(if answers.iter().all(Result::is_ok) { Outcome::Clean } else { Outcome::Incomplete })
+        Ok(if answers.iter().all(|(_, answer)| answer.is_ok()) {
+            Outcome::Clean
+        } else {
+            Outcome::Incomplete
+        })
     }
 }
 
-/// All at once, so that the waits for silent peers do not add up.
+/// Each after its rank.
+type Answers<T> = Vec<(usize, Result<T, Refusal>)>;
+
+/// Asks those that are not on standby. All at once, so that the waits for silent peers do not add up.
 pub fn ask_all<T: Send>(
     plan: &Plan,
     ask: impl Fn(&Client, usize) -> Result<T, Refusal> + Sync,
-) -> Result<Vec<Result<T, Refusal>>, Failure> {
+) -> Result<Answers<T>, Failure> {
     let (client, ask) = (&Client::new(plan, Holder::Feeder)?, &ask);
     Ok(thread::scope(|threads| {
-        let calls = (0..plan.peers.len()).map(|rank| threads.spawn(move || ask(client, rank)));
+        let ranks = (0..plan.peers.len()).filter(|&rank| !plan.peers[rank].standby);
+        let calls = ranks.map(|rank| threads.spawn(move || (rank, ask(client, rank))));
         let calls: Vec<_> = calls.collect();
         calls.into_iter().map(|call| call.join().expect("a call does not panic")).collect()
     }))

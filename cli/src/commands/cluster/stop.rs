@@ -23,11 +23,15 @@ impl Stop {
     pub fn run(self) -> Result<Outcome, Failure> {
         let plan = self.plan.read()?;
         let answers = ask_all(&plan, |client, rank| release(client, &plan.channel, rank))?;
-        let lines = answers.iter().enumerate().map(|(rank, answer)| match answer {
+        let lines = answers.iter().map(|(rank, answer)| match answer {
             Ok(()) => format!("peer {rank} is ending\n"),
             Err(why) => format!("peer {rank} does not answer: {}\n", escaped(&why.to_string())),
         });
         output::print(&lines.collect::<String>())?;
-        Ok(if answers.iter().all(Result::is_ok) { Outcome::Clean } else { Outcome::Incomplete })
+        Ok(if answers.iter().all(|(_, answer)| answer.is_ok()) {
+            Outcome::Clean
+        } else {
+            Outcome::Incomplete
+        })
     }
 }

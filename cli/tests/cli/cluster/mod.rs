@@ -1,7 +1,10 @@
 //! Clusters of real processes, on loopback.
 
 mod faults;
+mod move_faults;
+mod moves;
 mod plans;
+mod regrouping;
 mod run;
 mod separate;
 mod tls;
@@ -52,6 +55,14 @@ impl Site {
             0,
         );
         self
+    }
+
+    /// On the plan's own host, at a port that the plan does not use.
+    fn spare_address(&self) -> String {
+        let plan: toml::Table =
+            fs::read_to_string(self.path("plan.toml")).unwrap().parse().unwrap();
+        let (host, _) = plan["peer"][0]["address"].as_str().unwrap().split_once(':').unwrap();
+        format!("{host}:7099")
     }
 
     fn path(&self, name: &str) -> PathBuf {

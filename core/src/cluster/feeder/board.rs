@@ -1,6 +1,6 @@
 //! What the conductor shares with the threads that talk to the peers.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -8,28 +8,34 @@ use parking_lot::Mutex;
 
 use super::Checked;
 use crate::Error;
+use crate::cluster::Division;
 use crate::cluster::lookahead::Bell;
 use crate::cluster::messages::BlockResult;
 
-pub(super) struct Board {
+pub(in crate::cluster) struct Board {
     pub state: Mutex<State>,
     /// Wakes the conductor.
     pub bell: Bell,
 }
 
-pub(super) struct State {
+pub(in crate::cluster) struct State {
+    pub division: Division,
     /// The number of the first block that is not assembled.
     pub height: u64,
     /// The blocks from there on that the peers may have.
-    pub blocks: VecDeque<Arc<Checked>>,
+    pub(super) blocks: VecDeque<Arc<Checked>>,
     /// The final height, once that is known.
     pub end: Option<u64>,
     pub is_over: bool,
     pub failure: Option<Error>,
     /// The last time that any peer took a block or gave a result.
     pub last_news: Instant,
-    /// By rank.
-    pub peers: Vec<Standing>,
+    /// Of the members, by rank.
+    pub(super) peers: BTreeMap<usize, Standing>,
+    /// Every block is assembled, and only a move keeps the run going.
+    pub blocks_have_ended: bool,
+    /// A move waits until the feeder's store has this block on disk.
+    pub to_save: Option<u64>,
 }
 
 #[derive(Default)]
@@ -45,16 +51,53 @@ pub(super) struct Standing {
 }
 
 impl Board {
-    pub fn new(height: u64, peers: usize) -> Self {
+    pub fn new(height: u64, division: Division) -> Self {
         let state = State {
+            division,
             height,
             blocks: VecDeque::new(),
             end: None,
             is_over: false,
             failure: None,
             last_news: Instant::now(),
-            peers: (0..peers).map(|_| Standing::default()).collect(),
+            peers: BTreeMap::new(),
+            blocks_have_ended: false,
+            to_save: None,
         };
         Self { state: Mutex::new(state), bell: Bell::default() }
+    }
+
+    /// Forgets all that the peers have said, and gives the division under which they now work.
+    pub(super) fn begin_term(&self) -> Division {
+        let mut state = self.state.lock();
+        state.peers = state.division.members().map(|rank| (rank, Standing::default())).collect();
+        state.last_news = Instant::now();
+        state.division.clone()
+    }
+
+    pub fn ask_to_save(&self, block: u64) {
+        self.state.lock().to_save = Some(block);
+        self.bell.ring();
+    }
+
+    /// Ends the term. No peer may have passed the last block that was assembled.
+    pub fn switch_to(&self, division: Division) {
+        self.state.lock().division = division;
+        self.bell.ring();
+    }
+}
+
+impl State {
+    pub(super) fn peer(&mut self, rank: usize) -> &mut Standing {
+        self.peers.get_mut(&rank).expect("only a member has a liaison")
+    }
+
+    pub(super) fn goes_on_under(&self, division: &Division) -> bool {
+        !self.is_over && self.division.moves() == division.moves()
+    }
+
+    /// The peers are being told to finish, or have been given up.
+    pub fn is_ending(&self) -> bool {
+        self.is_over || self.end.is_some()
     }
 }

@@ -1,8 +1,12 @@
 //! Feeds a running cluster, and assembles from its results what a full peer would report.
 
 use std::collections::VecDeque;
+use std::mem;
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -11,6 +15,7 @@ use super::liaison::Liaison;
 use super::{Checked, FeederKey, Packer, Upcoming, with_checked_blocks};
 use crate::audit::{Arrival, Equipment, Keeper, Scope, SingleReplay};
 use crate::cluster::messages::BlockResult;
+use crate::cluster::moving::Mover;
 use crate::cluster::transport::Line;
 use crate::cluster::{
     ClusterError, Division, NOTICE_AFTER, Settings, Status, Transport, release, status,
@@ -44,12 +49,14 @@ pub fn conduct(
         &Store::open_or_create(store)?.channel(division.channel(), equipment.store_bytes())?;
     let tools = equipment.tools(store);
 
+    let mut last_division = division.clone();
     let mut report = replay.run(store, |keeper| {
-        let (board, terms) = (&Board::new(store.height(), division.peers()), &keeper.terms());
-        with_checked_blocks(keeper, (tools, packer, &board.bell), |keeper, upcoming| {
+        let (board, terms) = (&Board::new(store.height(), division.clone()), &keeper.terms());
+        let lead_a_term = |conductor: &mut Conductor| {
+            let division = &board.begin_term();
             thread::scope(|threads| {
-                let _over = Over(board);
-                for rank in 0..division.peers() {
+                let over = Over(board);
+                for rank in division.members() {
                     let liaison = Liaison {
                         line: Line { transport, division, rank },
                         terms,
@@ -63,32 +70,60 @@ pub fn conduct(
                     };
                     threads.spawn(|| liaison.run());
                 }
-                let (open, room) = (VecDeque::new(), (WINDOW_TRANSACTIONS, tools.window_bytes));
-                let told = None;
-                Conductor {
-                    keeper,
-                    store,
-                    board,
-                    settings,
-                    upcoming,
-                    open,
-                    used: (0, 0),
-                    room,
-                    told,
-                }
-                .run()
+                conductor.run(division).inspect(|flow| {
+                    if flow.is_continue() {
+                        mem::forget(over);
+                    }
+                })
             })
-        })
+        };
+        let ending =
+            with_checked_blocks(keeper, (tools, packer, &board.bell), |keeper, upcoming| {
+                let is_moving = &AtomicBool::new(settings.office.is_some());
+                thread::scope(|threads| {
+                    let mover = settings.office.as_deref().map(|office| {
+                        let channel = division.channel();
+                        let mover = Mover { office, transport, board, settings, channel };
+                        threads.spawn(move || {
+                            let left = mover
+                                .run()
+                                .err()
+                                .map(|why| format!("a move is not finished: {why}"));
+                            is_moving.store(false, SeqCst);
+                            board.bell.ring();
+                            left
+                        })
+                    });
+                    let mut conductor = Conductor {
+                        keeper,
+                        store,
+                        board,
+                        settings,
+                        is_moving,
+                        upcoming,
+                        open: VecDeque::new(),
+                        used: (0, 0),
+                        room: (WINDOW_TRANSACTIONS, tools.window_bytes),
+                        told: None,
+                    };
+                    while lead_a_term(&mut conductor)?.is_continue() {}
+                    let left = mover.and_then(|it| it.join().unwrap_or_else(|p| resume_unwind(p)));
+                    left.into_iter().for_each(|warning| conductor.keeper.warn(warning));
+                    Ok(())
+                })
+            });
+        last_division = board.state.lock().division.clone();
+        ending
     })?;
     // Between them, the peers hold every chaincode.
     report.channels.iter_mut().for_each(|channel| channel.filter = None);
-    let (channel, ranks) = (division.channel(), 0..division.peers());
-    let statuses = ranks.clone().filter_map(|rank| status(transport, channel, rank).ok()).collect();
-    ranks.for_each(|rank| _ = release(transport, channel, rank));
+    let (channel, ranks) = (division.channel(), || last_division.members());
+    let statuses = ranks().filter_map(|rank| status(transport, channel, rank).ok()).collect();
+    ranks().for_each(|rank| _ = release(transport, channel, rank));
     Ok((report, statuses))
 }
 
-/// Ends the liaisons, however the conductor ends.
+/// Ends the liaisons and the mover, however the conductor ends.
 struct Over<'a>(&'a Board);
 
 impl Drop for Over<'_> {
@@ -102,6 +137,8 @@ struct Conductor<'a, 'k> {
     store: &'a ChannelStore,
     board: &'a Board,
     settings: &'a Settings,
+    /// Whether the mover's thread is still there.
+    is_moving: &'a AtomicBool,
     upcoming: Upcoming,
     /// The blocks on the board.
     open: VecDeque<(Arc<Checked>, Arrival)>,
@@ -113,8 +150,19 @@ struct Conductor<'a, 'k> {
 }
 
 impl Conductor<'_, '_> {
-    fn run(mut self) -> Result<(), Error> {
-        while !(self.keeper.has_stopped() || (self.open.is_empty() && self.upcoming.has_ended())) {
+    /// Until the run ends, or goes on under another division.
+    fn run(&mut self, division: &Division) -> Result<ControlFlow<()>, Error> {
+        while !self.keeper.has_stopped() {
+            let is_moving = self.is_moving.load(SeqCst);
+            if !self.board.state.lock().goes_on_under(division) {
+                return Ok(Continue(()));
+            } else if self.open.is_empty() && self.upcoming.has_ended() {
+                self.board.state.lock().blocks_have_ended = true;
+                if !is_moving {
+                    break;
+                }
+            }
+            self.save_for_a_move()?;
             self.post_blocks();
             if self.assemble_next()? || self.pass_on_unsound_block()? {
                 if self.store.checkpoint_is_due() {
@@ -124,14 +172,23 @@ impl Conductor<'_, '_> {
                 self.board.bell.wait(TICK);
             } else if let Some(obstacle) = self.obstacle() {
                 self.let_the_peers_finish()?;
-                return self.check_the_rest(&obstacle);
+                return self.check_the_rest(&obstacle).map(Break);
             } else if let Some(whom) = self.wait_for(|peer| peer.results.is_empty())? {
                 let height = self.store.height();
                 return self
-                    .check_the_rest(&format!("stopped before block {height}, waiting for {whom}"));
+                    .check_the_rest(&format!("stopped before block {height}, waiting for {whom}"))
+                    .map(Break);
             }
         }
-        self.let_the_peers_finish()
+        self.let_the_peers_finish().map(Break)
+    }
+
+    fn save_for_a_move(&mut self) -> Result<(), Error> {
+        if self.board.state.lock().to_save.is_some_and(|block| block < self.store.height()) {
+            self.keeper.checkpoint()?;
+            self.board.state.lock().to_save = None;
+        }
+        Ok(())
     }
 
     fn post_blocks(&mut self) {
@@ -156,7 +213,7 @@ impl Conductor<'_, '_> {
     fn assemble_next(&mut self) -> Result<bool, Error> {
         let state = self.board.state.lock();
         let results: Option<Vec<_>> =
-            state.peers.iter().map(|p| p.results.front().cloned()).collect();
+            state.peers.iter().map(|(&rank, p)| Some((rank, p.results.front()?.clone()))).collect();
         drop(state);
         let Some(results) = results else { return Ok(false) };
         let Some((block, arrival)) = self.open.pop_front() else { return Ok(false) };
@@ -171,7 +228,7 @@ impl Conductor<'_, '_> {
             let mut state = self.board.state.lock();
             state.height += 1;
             state.blocks.pop_front();
-            state.peers.iter_mut().for_each(|peer| _ = peer.results.pop_front());
+            state.peers.values_mut().for_each(|peer| _ = peer.results.pop_front());
         }
         Ok(true)
     }
@@ -186,7 +243,7 @@ impl Conductor<'_, '_> {
     }
 
     /// As a full peer does past an obstacle, so that damage and pins further on are still seen.
-    fn check_the_rest(mut self, obstacle: &str) -> Result<(), Error> {
+    fn check_the_rest(&mut self, obstacle: &str) -> Result<(), Error> {
         self.board.state.lock().is_over = true;
         self.keeper.give_up_verdicts(obstacle);
         while !(self.keeper.has_stopped() || (self.open.is_empty() && self.upcoming.has_ended())) {
@@ -203,7 +260,7 @@ impl Conductor<'_, '_> {
 
     fn obstacle(&self) -> Option<String> {
         let state = self.board.state.lock();
-        let mut behind = state.peers.iter().enumerate().filter(|(_, peer)| peer.results.is_empty());
+        let mut behind = state.peers.iter().filter(|(_, peer)| peer.results.is_empty());
         behind.find_map(|(rank, peer)| {
             Some(format!("peer {rank} has ended: {}", peer.obstacle.as_ref()?))
         })
@@ -219,12 +276,11 @@ impl Conductor<'_, '_> {
             return Ok(None);
         }
         // A peer that is silent is the likely reason why the others are behind.
-        let is_any_silent = state.peers.iter().any(|peer| peer.silence.is_some());
-        let awaited =
-            state.peers.iter().enumerate().filter_map(|(rank, peer)| match &peer.silence {
-                Some(cause) => Some(format!("peer {rank} ({cause})")),
-                None => (!is_any_silent && is_behind(peer)).then(|| format!("peer {rank}")),
-            });
+        let is_any_silent = state.peers.values().any(|peer| peer.silence.is_some());
+        let awaited = state.peers.iter().filter_map(|(rank, peer)| match &peer.silence {
+            Some(cause) => Some(format!("peer {rank} ({cause})")),
+            None => (!is_any_silent && is_behind(peer)).then(|| format!("peer {rank}")),
+        });
         let whom = awaited.collect::<Vec<_>>().join(" and ");
         drop(state);
         if whom.is_empty() {
@@ -244,7 +300,7 @@ impl Conductor<'_, '_> {
         if self.store.tip().is_some() {
             self.keeper.checkpoint()?;
         }
-        while !self.board.state.lock().peers.iter().all(|peer| peer.is_finished) {
+        while !self.board.state.lock().peers.values().all(|peer| peer.is_finished) {
             if let Some(whom) = self.wait_for(|peer| !peer.is_finished)? {
                 self.keeper.warn(format!("{whom} did not confirm that all is saved"));
                 break;
@@ -257,12 +313,12 @@ impl Conductor<'_, '_> {
 /// Every transaction needs a verdict from some peer, and the same code from all that have one.
 fn merge(
     block: &PreparedBlock,
-    results: &[Arc<BlockResult>],
+    results: &[(usize, Arc<BlockResult>)],
 ) -> Result<(Vec<Verdict>, Vec<Update>), ClusterError> {
     let number = block.number();
     let mut verdicts = vec![Verdict::NOT_VALIDATED; block.transactions().len()];
     let disagreement = |tx| ClusterError::Disagreement { block: number, tx };
-    for (peer, result) in results.iter().enumerate() {
+    for &(peer, ref result) in results {
         if result.hash != block.hash {
             return Err(ClusterError::OtherBlock { peer, block: number });
         }
@@ -277,6 +333,8 @@ fn merge(
     }
     match verdicts.iter().position(|verdict| verdict.code == Code::NOT_VALIDATED) {
         Some(tx) => Err(disagreement(tx)),
-        None => Ok((verdicts, results.iter().flat_map(|r| r.updates.iter().cloned()).collect())),
+        None => {
+            Ok((verdicts, results.iter().flat_map(|(_, r)| r.updates.iter().cloned()).collect()))
+        }
     }
 }

@@ -56,7 +56,8 @@ pub fn feed_files(
                     let Some(packing) = packing.filter(|_| is_accepted) else { continue };
                     for (rank, (files, path)) in folders.iter_mut().enumerate() {
                         let mut record = Vec::new();
-                        packing.write(prepared.parts(), rank, &mut record);
+                        let block = (prepared.parts(), prepared.transactions());
+                        packing.write(block, (division, rank), &mut record);
                         files.append_record(&record).map_err(unwritable(path))?;
                     }
                 }

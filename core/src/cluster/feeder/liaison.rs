@@ -40,13 +40,13 @@ pub(super) struct Liaison<'a> {
 impl Liaison<'_> {
     pub fn run(mut self) {
         let (board, rank) = (self.board, self.line.rank);
-        while !board.state.lock().is_over {
+        while board.state.lock().goes_on_under(self.line.division) {
             let outcome = self.deliver().and_then(|has_delivered| self.fetch(has_delivered));
             let mut state = board.state.lock();
             match outcome {
-                Ok(()) => state.peers[rank].silence = None,
+                Ok(()) => state.peer(rank).silence = None,
                 Err(Error::Cluster(ClusterError::Unreachable { cause, .. })) => {
-                    (self.receipt, state.peers[rank].silence) = (None, Some(cause));
+                    (self.receipt, state.peer(rank).silence) = (None, Some(cause));
                     drop(state);
                     thread::sleep(RETRY_PAUSE);
                 }
@@ -81,11 +81,11 @@ impl Liaison<'_> {
         }
         let has_delivered = wanted.is_some() && receipt.wants > wanted;
         let mut state = self.board.state.lock();
-        state.peers[rank].is_finished = receipt.is_finished;
+        state.peer(rank).is_finished = receipt.is_finished;
         if has_delivered {
             state.last_news = Instant::now();
         }
-        if state.peers[rank].is_finished {
+        if state.peer(rank).is_finished {
             self.board.bell.ring();
         }
         let is_first = self.receipt.replace(receipt).is_none();
@@ -102,7 +102,8 @@ impl Liaison<'_> {
         let Some(block) = state.blocks.get(index as usize).cloned() else { return Ok(false) };
         drop(state);
         let packing = block.packing.as_ref().expect("only sound blocks are put on the board");
-        packing.write(block.prepared.parts(), self.line.rank, request);
+        let block = (block.prepared.parts(), block.prepared.transactions());
+        packing.write(block, (self.line.division, self.line.rank), request);
         Ok(true)
     }
 
@@ -125,7 +126,8 @@ impl Liaison<'_> {
         if !is_checked || check_blocks(&[(parts, &transactions, None)], self.crypto) != [None] {
             return Err(gone().into());
         }
-        self.packer.pack(parts, &transactions).write(parts, self.line.rank, request);
+        let packing = self.packer.pack(parts, &transactions);
+        packing.write((parts, &transactions), (self.line.division, self.line.rank), request);
         self.rereading = Some((reader, number + 1));
         Ok(())
     }
@@ -134,9 +136,9 @@ impl Liaison<'_> {
     fn fetch(&mut self, has_more_to_do: bool) -> Result<(), Error> {
         let rank = self.line.rank;
         let (first, is_wanted) = {
-            let state = self.board.state.lock();
-            let fetched = state.peers[rank].results.len();
-            let is_wanted = fetched < state.blocks.len() && state.peers[rank].obstacle.is_none();
+            let mut state = self.board.state.lock();
+            let fetched = state.peer(rank).results.len();
+            let is_wanted = fetched < state.blocks.len() && state.peer(rank).obstacle.is_none();
             (state.height + fetched as u64, is_wanted && state.end.is_none())
         };
         if has_more_to_do {
@@ -155,8 +157,8 @@ impl Liaison<'_> {
         if !blocks.is_empty() {
             state.last_news = Instant::now();
         }
-        state.peers[rank].results.extend(blocks.into_iter().map(Arc::new));
-        state.peers[rank].obstacle = obstacle;
+        state.peer(rank).results.extend(blocks.into_iter().map(Arc::new));
+        state.peer(rank).obstacle = obstacle;
         self.board.bell.ring();
         Ok(())
     }

@@ -7,11 +7,14 @@ mod liaison;
 
 use std::iter::from_fn;
 use std::panic::resume_unwind;
+use std::sync::Arc;
 use std::thread;
 
+use parking_lot::Mutex;
 use ring::rand::{SystemRandom, generate};
 use ring::signature::{Ed25519KeyPair, KeyPair};
 
+pub(super) use self::board::Board;
 pub use self::conductor::conduct;
 pub use self::files::feed_files;
 use super::lookahead::{Bell, Lookahead, lookahead};
@@ -61,7 +64,14 @@ pub(super) struct Packer<'a> {
 }
 
 /// A signed manifest, and the peers that need each envelope.
-pub(super) struct Packing(Option<(Vec<u8>, Vec<Peers>)>);
+pub(super) struct Packing(Option<(Vec<u8>, Mutex<Readers>)>);
+
+/// With the count of moves after which they hold.
+type Readers = (u64, Arc<[Peers]>);
+
+fn readers(division: &Division, summaries: &[Summary]) -> Readers {
+    (division.moves(), summaries.iter().map(|it| division.owners.readers(it)).collect())
+}
 
 impl<'a> Packer<'a> {
     pub fn new(division: &'a Division, key: Option<&'a FeederKey>) -> Result<Self, Error> {
@@ -75,17 +85,33 @@ impl<'a> Packer<'a> {
     pub fn pack(self, block: &BlockParts, transactions: &[Transaction]) -> Packing {
         Packing(self.key.map(|key| {
             let summaries: Vec<_> = transactions.iter().map(Summary::of).collect();
-            let readers = summaries.iter().map(|summary| self.division.owners.readers(summary));
-            (Manifest::sign(block, &summaries, &key.pair), readers.collect())
+            (
+                Manifest::sign(block, &summaries, &key.pair),
+                readers(self.division, &summaries).into(),
+            )
         }))
     }
 }
 
 impl Packing {
-    /// Adds the block's record for one peer.
-    pub fn write(&self, block: &BlockParts, rank: usize, out: &mut Vec<u8>) {
+    /// Adds the block's record for one peer. Chaincodes may have moved since it was packed.
+    pub fn write(
+        &self,
+        (block, transactions): (&BlockParts, &[Transaction]),
+        (division, rank): (&Division, usize),
+        out: &mut Vec<u8>,
+    ) {
         let body = match &self.0 {
-            Some((slot, readers)) => Manifest::thin(block, slot, |tx| readers[tx].contains(rank)),
+            Some((slot, known)) => {
+                let mut known = known.lock();
+                if known.0 != division.moves() {
+                    *known =
+                        readers(division, &Vec::from_iter(transactions.iter().map(Summary::of)));
+                }
+                let readers = known.1.clone();
+                drop(known);
+                Manifest::thin(block, slot, |tx| readers[tx].contains(rank))
+            }
             None => block.to_record_body(),
         };
         put_length_prefixed(out, &body);

@@ -5,11 +5,11 @@ use std::iter::from_fn;
 use std::ops::ControlFlow::{Break, Continue};
 use std::panic::resume_unwind;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Peer;
+use super::moving::Chore;
 use crate::Error;
 use crate::audit::{Arrival, Ending, Keeper, unwritable};
 use crate::cluster::lookahead::{Lookahead, lookahead};
@@ -40,7 +40,8 @@ pub(super) fn run(peer: &Peer, keeper: &mut Keeper) -> Result<Ending, Error> {
     let (height, is_blocking) = (peer.store.height(), peer.settings.is_blocking);
     let mut member = Member::new(bench.clone(), &peer.seat, height, window, is_blocking);
 
-    if let Some(path) = &peer.replay.options.trace {
+    // The model has fixed owners.
+    if let Some(path) = peer.replay.options.trace.as_ref().filter(|_| peer.division.moves() == 0) {
         let open_blocks = peer.store.deferred(|bytes| Some(bytes.to_vec()))?;
         let who = (peer.division.channel(), &peer.seat);
         let trace = MemberTrace::join(path, who, height, open_blocks.as_deref());
@@ -57,7 +58,7 @@ pub(super) fn run(peer: &Peer, keeper: &mut Keeper) -> Result<Ending, Error> {
 
     let read = move || {
         // Only a share of each batch is this peer's to check.
-        let size = PREPARE_TRANSACTIONS * peer.division.peers();
+        let size = PREPARE_TRANSACTIONS * peer.division.members().count();
         let from_elsewhere = |blocks: Vec<_>| -> Vec<_> {
             blocks.into_iter().map(|block| (block, Arrival::sound(&peer.replay.copy))).collect()
         };
@@ -136,6 +137,7 @@ impl Driver<'_, '_> {
         let why = loop {
             self.read_letters()?;
             let has_moved = self.advance()?;
+            self.do_chores()?;
             self.publish_status(false);
             if has_moved {
                 self.note_progress();
@@ -148,13 +150,35 @@ impl Driver<'_, '_> {
         };
         self.save()?;
         let height = self.member.resolved_height();
-        self.member.trace.iter_mut().for_each(|trace| trace.ended(height));
+        let has_new_plan = self.peer.has_new_plan();
+        if let Some(trace) = &mut self.member.trace {
+            if has_new_plan {
+                trace.unmodelled(height, "chaincodes have moved to another peer");
+            }
+            trace.ended(height);
+        }
         self.flush_trace()?;
         // What still arrives changes nothing, and so is no part of the run.
         self.last_clock = self.member.trace.take().map_or(0, |trace| trace.clock());
+        if has_new_plan {
+            return Ok(());
+        }
         self.publish_status(true);
         self.peer.results.end(why);
         self.serve_the_others()
+    }
+
+    fn do_chores(&mut self) -> Result<(), Error> {
+        for Chore { history, done } in self.peer.moving.take_chores() {
+            if let Some(history) = history {
+                history.install(&self.peer.store, self.keeper.record())?;
+                *self.peer.moving.missing_history.lock() =
+                    self.keeper.record().missing_history().clone();
+            }
+            self.save()?;
+            _ = done.send(self.peer.store.height().checked_sub(1));
+        }
+        Ok(())
     }
 
     /// Gives the clock for letters that tell of what was recorded.
@@ -202,7 +226,7 @@ impl Driver<'_, '_> {
 
     /// Takes, judges and commits what it can, and says whether any block moved.
     fn advance(&mut self) -> Result<bool, Error> {
-        if self.keeper.has_stopped() || self.peer.is_released.load(SeqCst) {
+        if self.keeper.has_stopped() || self.peer.is_ending() {
             return Ok(false);
         }
         let heights = |member: &Member| (member.received_height(), member.resolved_height());
@@ -211,6 +235,7 @@ impl Driver<'_, '_> {
             arrival.admits(next.block())
                 && next.block().number() < end
                 && self.member.may_take(next)
+                && self.peer.moving.admits(next.block().number())
         }) {
             self.member.take(next)?;
             self.arrivals.push_back(arrival);
@@ -277,7 +302,10 @@ impl Driver<'_, '_> {
             return Ok(Some(format!("a feeder ended its run before block {height}")));
         } else if let Some((position, doubt)) = self.member.obstacle() {
             doubt.obstacle(*position)
-        } else if self.peer.is_released.load(SeqCst) {
+        } else if self.peer.must_open_again() {
+            self.keeper.stop(None);
+            return Ok(Some("it has a new plan".into()));
+        } else if self.peer.is_ending() {
             format!("it was told to end before block {height}")
         } else if !self.arrivals.is_empty() && self.is_out_of_patience() {
             format!("stopped before block {height}: {}. Its work is saved", self.awaited())
@@ -385,8 +413,9 @@ impl Driver<'_, '_> {
         let has_given_up = !self.arrivals.is_empty() && self.is_out_of_patience();
         self.note_progress();
         self.last_letters -= ASK_AFTER;
-        while !peer.is_released.load(SeqCst) && !has_given_up {
+        while !peer.is_ending() && !has_given_up {
             self.read_letters()?;
+            self.do_chores()?;
             if !peer.settings.stays {
                 if self.are_letters_due() {
                     post.others().for_each(|rank| post.write(rank, |l| l.is_finished = true));

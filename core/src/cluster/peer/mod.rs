@@ -5,6 +5,7 @@
 
 mod driver;
 mod inbox;
+mod moving;
 mod post;
 mod reads;
 mod results;
@@ -17,12 +18,14 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
 use self::inbox::Inbox;
+use self::moving::Moving;
+pub(super) use self::moving::is_under_way;
 use self::post::Post;
 use self::results::ResultLog;
 use super::lookahead::Bell;
-use super::messages::{Delivery, Receipt, Status, encode};
+use super::messages::{Delivery, Receipt, Results, Status, encode};
 use super::transport::{Line, check_order, check_version, open};
-use super::{Division, Route, Settings, Transport};
+use super::{Division, Refusal, Route, Settings, Transport};
 use crate::audit::{Equipment, Scope, SingleReplay, Terms};
 use crate::rules::Seat;
 use crate::store::{ChannelStore, Store};
@@ -44,6 +47,7 @@ pub struct Peer {
     inbox: Inbox,
     post: Post,
     results: ResultLog,
+    moving: Moving,
     status: Mutex<Status>,
     is_released: AtomicBool,
     /// Wakes the driver.
@@ -65,14 +69,16 @@ impl Peer {
         let scope = Scope::Sparse(division.owners.filter(rank));
         let replay = SingleReplay::new(division.channel(), sources, scope, &options)?;
         let equipment = Equipment::new(&options, 1)?;
-        let store = Store::open_or_create(store)?;
-        let store = store.channel(division.channel(), equipment.store_bytes())?;
+        let (path, root) = (store, Store::open_or_create(store)?);
+        let store = root.channel(division.channel(), equipment.store_bytes())?;
+        let moving = Moving::open((path, &root), &store, (&division, rank))?;
         let resolved = store.tip().map(|tip| tip.number);
         Ok(Self {
             terms: OnceLock::new(),
             is_fed: sources.is_empty(),
             inbox: Inbox::default(),
-            post: Post::new(rank, division.peers()),
+            post: Post::new(rank, &division),
+            moving,
             results: ResultLog::default(),
             status: Mutex::new(Status { rank, received: resolved, resolved, ..Status::default() }),
             is_released: AtomicBool::new(false),
@@ -88,8 +94,14 @@ impl Peer {
     }
 
     /// Judges and commits until it has no more to do, and nobody needs its votes. Call it once.
-    pub fn run(&self) -> Result<Report, Error> {
+    /// A peer on standby only answers, and has no report.
+    pub fn run(&self) -> Result<Option<Report>, Error> {
+        if !self.is_member() {
+            self.stand_by();
+            return Ok(None);
+        }
         let report = self.replay.run(&self.store, |keeper| driver::run(self, keeper));
+        self.moving.refuse_chores();
         let why = match &report {
             Ok(report) => {
                 let findings = report.channels.iter().flat_map(|channel| &channel.findings);
@@ -97,8 +109,27 @@ impl Peer {
             }
             Err(error) => error.to_string(),
         };
-        self.results.end(why);
-        report
+        if report.is_err() || !self.has_new_plan() {
+            self.results.end(why);
+        }
+        report.map(Some)
+    }
+
+    /// Whether it has ended only to be opened again, with the plan that its keeper now has.
+    pub fn must_open_again(&self) -> bool {
+        self.has_new_plan() && !self.is_released.load(SeqCst)
+    }
+
+    fn has_new_plan(&self) -> bool {
+        self.moving.has_new_plan.load(SeqCst)
+    }
+
+    fn is_ending(&self) -> bool {
+        self.has_new_plan() || self.is_released.load(SeqCst)
+    }
+
+    fn is_member(&self) -> bool {
+        self.division.is_member(self.seat.rank)
     }
 
     /// Makes [`Self::run`] save its work and end.
@@ -108,7 +139,7 @@ impl Peer {
     }
 
     /// Answers a request, from any thread. It may block for a moment.
-    pub fn handle(&self, route: Route, request: &[u8]) -> Result<Vec<u8>, String> {
+    pub fn handle(&self, route: Route, request: &[u8]) -> Result<Vec<u8>, Refusal> {
         let (request, division, rank) = (check_version(request)?, &self.division, self.seat.rank);
         let answer = match route {
             Route::Letter => {
@@ -120,12 +151,20 @@ impl Peer {
             Route::Blocks => encode(&self.take_delivery(request)?),
             Route::Results => {
                 let results = match self.open_on_terms(request)? {
-                    Some((first, _)) => self.results.from(first, &self.store, &self.seat),
+                    Some((first, _)) => match self.known_from(None).filter(|from| first <= *from) {
+                        Some(from) => Ok(Results::lacking_history(from)),
+                        None => self.results.from(first, &self.store, &self.seat),
+                    },
                     None => Ok(self.results.none()),
                 };
                 return Ok(encode(&results.map_err(|error| error.to_string())?));
             }
-            Route::Read => return self.read(open(request, division, rank)?.0).map(|r| encode(&r)),
+            Route::Read => return Ok(encode(&self.read(open(request, division, rank)?.0)?)),
+            Route::Move => {
+                let answer = self.take_step(request);
+                self.bell.ring();
+                return answer;
+            }
             Route::Status => {
                 check_order(request, division.channel(), rank)?;
                 return Ok(encode(&*self.status.lock()));
@@ -140,7 +179,7 @@ impl Peer {
         Ok(answer)
     }
 
-    fn take_delivery(&self, request: &[u8]) -> Result<Receipt, String> {
+    fn take_delivery(&self, request: &[u8]) -> Result<Receipt, Refusal> {
         let (Delivery { end, height }, records) = self.open_on_terms(request)?.unwrap_or_default();
         let last = height.min(self.store.height()).checked_sub(1);
         let last = last.map_or(Ok(None), |last| self.store.block(last));
@@ -160,13 +199,13 @@ impl Peer {
     fn open_on_terms<'r, M: DeserializeOwned>(
         &self,
         request: &'r [u8],
-    ) -> Result<Option<(M, &'r [u8])>, String> {
+    ) -> Result<Option<(M, &'r [u8])>, Refusal> {
         let ((theirs, message), rest): ((Terms, M), _) =
             open(request, &self.division, self.seat.rank)?;
         let Some(ours) = self.terms.get() else { return Ok(None) };
         match theirs.difference(ours) {
             Some((flag, ours, theirs)) => {
-                Err(format!("its {flag} is {ours}, and the caller's is {theirs}"))
+                Err(format!("its {flag} is {ours}, and the caller's is {theirs}").into())
             }
             None => Ok(Some((message, rest))),
         }

@@ -8,13 +8,14 @@ use parking_lot::{Condvar, Mutex};
 use crate::audit::Terms;
 use crate::cluster::messages::Letter;
 use crate::cluster::transport::Line;
-use crate::cluster::{RETRY_PAUSE, Refusal, Route};
+use crate::cluster::{Division, RETRY_PAUSE, Refusal, Route};
 
 /// More letters or ballots than this are dropped. Whoever needs them will ask again.
 const MAX_WAITING: usize = 1 << 12;
 
 pub(super) struct Post {
     rank: usize,
+    others: Vec<usize>,
     incoming: Mutex<Vec<Letter>>,
     /// By rank.
     outboxes: Vec<(Mutex<Outbox>, Condvar)>,
@@ -30,13 +31,14 @@ struct Outbox {
 }
 
 impl Post {
-    pub fn new(rank: usize, peers: usize) -> Self {
-        let outboxes = (0..peers).map(|_| Default::default()).collect();
-        Self { rank, incoming: Mutex::default(), outboxes }
+    pub fn new(rank: usize, division: &Division) -> Self {
+        let outboxes = (0..division.peers()).map(|_| Default::default()).collect();
+        let others = division.members().filter(|other| *other != rank).collect();
+        Self { rank, others, incoming: Mutex::default(), outboxes }
     }
 
     pub fn others(&self) -> impl Iterator<Item = usize> {
-        (0..self.outboxes.len()).filter(|&rank| rank != self.rank)
+        self.others.iter().copied()
     }
 
     pub fn deliver(&self, letter: Letter) -> Result<(), String> {
@@ -56,6 +58,9 @@ impl Post {
 
     /// Adds to the next letter for a peer.
     pub fn write(&self, to: usize, add: impl FnOnce(&mut Letter)) {
+        if !self.others.contains(&to) {
+            return;
+        }
         let (outbox, filled) = &self.outboxes[to];
         let mut outbox = outbox.lock();
         let letter = outbox.letter.get_or_insert(Letter { from: self.rank, ..Letter::default() });

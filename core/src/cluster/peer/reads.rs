@@ -1,6 +1,7 @@
 //! Answers reads for any chaincode. The store keeps every version, so a read needs no lock.
 
 use super::Peer;
+use crate::Error;
 use crate::cluster::Route;
 use crate::cluster::messages::{Reach, Read, Row};
 use crate::ledger::{Entry, KeyRange};
@@ -22,6 +23,9 @@ impl Peer {
         let is_resolved = block < self.store.height();
         if !is_resolved || self.store.block(block).map_err(|e| e.to_string())?.is_none() {
             return Err(format!("it has not resolved block {block}"));
+        }
+        if let Some(first) = self.known_from(Some(namespace)).filter(|first| block < *first) {
+            return Err(Error::HistoryMissing { what: format!("{namespace:?}"), first }.to_string());
         }
         self.look_up(&read).map_err(|error| error.to_string())
     }

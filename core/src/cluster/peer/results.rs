@@ -156,3 +156,11 @@ impl ResultLog {
         Ok(Results { obstacle: obstacle.filter(|_| first >= end), ..results })
     }
 }
+
+impl Results {
+    /// The answer of a peer that was given chaincodes as of this block, without their past.
+    pub(super) fn lacking_history(block: u64) -> Self {
+        let obstacle = Some(format!("a move has left it without history up to block {block}"));
+        Self { obstacle, ..Self::default() }
+    }
+}

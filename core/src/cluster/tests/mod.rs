@@ -27,7 +27,7 @@ impl Transport for Switchboard {
     fn call(&self, rank: usize, route: Route, request: Vec<u8>) -> Result<Vec<u8>, Refusal> {
         let peer = self.0.read().get(rank).and_then(Weak::upgrade);
         let peer = peer.ok_or(Refusal::Unreachable("it is not running".into()))?;
-        peer.handle(route, &request).map_err(Refusal::Refused)
+        peer.handle(route, &request)
     }
 }
 
@@ -128,7 +128,7 @@ impl Site {
             let result = (meanwhile, Release(self, stays));
             let (result, release) = (result.0(), result.1);
             drop(release);
-            let reports = running.into_iter().map(|peer| peer.join().unwrap().unwrap());
+            let reports = running.into_iter().map(|peer| peer.join().unwrap().unwrap().unwrap());
             (result, reports.map(|mut report| report.channels.remove(0)).collect())
         })
     }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::ledger::{self, KeyRange, KeyRef, Version};
 
-pub(super) const FORMAT: u64 = 1;
+pub(crate) const FORMAT: u64 = 1;
 /// Enough to tell the values of a ledger apart.
 const DIGEST_BYTES: usize = 12;
 
@@ -175,7 +175,7 @@ pub(in crate::engine) enum Moment {
 }
 
 #[derive(Serialize)]
-pub(in crate::engine) struct Entry {
+pub(crate) struct Entry {
     version: Position,
     value: Option<String>,
     policy: Option<String>,

@@ -21,6 +21,7 @@ pub(crate) use member::MemberTrace;
 use member::ToldVote;
 pub(super) use witness::{Endorsements, Witness};
 
+pub(crate) use self::event::{Entry as TracedEntry, FORMAT as TRACE_FORMAT};
 use self::event::{FORMAT, KeyName, Position};
 use super::intake::{Intake, Received, Reconfiguration};
 use crate::ledger::{Update, Version};

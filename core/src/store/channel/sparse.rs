@@ -49,6 +49,12 @@ impl ChannelStore {
         })
     }
 
+    /// The number of the first block that is neither committed nor deferred.
+    pub fn received_height(&self) -> u64 {
+        let deferred = self.writer.lock().deferred;
+        deferred.map_or(self.height(), |(last, _)| last + 1)
+    }
+
     /// What was given to [`Self::defer`], as far as `decode` understands it.
     pub fn deferred<T>(&self, decode: impl FnOnce(&[u8]) -> Option<T>) -> Result<Option<T>> {
         let Some((_, digest)) = self.writer.lock().deferred else { return Ok(None) };

@@ -2,9 +2,31 @@
 
 use std::sync::Arc;
 
+use super::run::RunWriter;
 use super::table::{Table, TableWriter};
-use super::{Tree, Versions, list_runs};
+use super::{Then, Tree, Versions, list_runs};
 use crate::store::Result;
+
+/// A table in the making, of sections that its tree lacks.
+pub(in crate::store) struct Graft<'a>(&'a Tree, TableWriter<'a>);
+
+impl<'a> Graft<'a> {
+    pub fn onto(tree: &'a Tree) -> Result<Self> {
+        Ok(Self(tree, TableWriter::create(&tree.shelf)?))
+    }
+
+    pub fn add_run(
+        &mut self,
+        section: &[u8],
+        fill: impl FnOnce(&mut RunWriter) -> Result<()>,
+    ) -> Result<()> {
+        self.1.add_run(section, fill)
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.0.adopt(self.1)
+    }
+}
 
 impl Tree {
     /// Adds the wanted sections of a tree that has nothing in memory. This one must lack them.
@@ -48,6 +70,43 @@ impl Tree {
             Some(tables) => tables.into_iter().for_each(|table| self.push(table)),
             None => self.copy_sections(source, |_| true, None)?,
         }
+        Ok(())
+    }
+
+    /// Makes the tables of `source` its oldest, by hard links where the file system has them.
+    pub fn link_below(&self, source: &Self) -> Result<()> {
+        let (theirs, mut older) = (source.tables.lock().live.clone(), Vec::new());
+        for table in theirs {
+            if let Some(linked) = table.link(&source.shelf, &self.shelf) {
+                older.push(linked);
+                continue;
+            }
+            let mut writer = TableWriter::create(&self.shelf)?;
+            table.runs.iter().try_for_each(|(section, run)| writer.copy_run(section, run))?;
+            older.extend(writer.finish_unless_empty()?);
+        }
+        let mut tables = self.tables.lock();
+        tables.merge = None;
+        tables.live.splice(..0, older.into_iter().map(Arc::new));
+        list_runs(&mut self.sections.write(), &tables.live);
+        Ok(())
+    }
+
+    /// It leaves the cache as it is.
+    pub fn drop_sections(&self, is_unwanted: impl Fn(&[u8]) -> bool) -> Result<()> {
+        self.flush(Then::Closing)?;
+        let tables = &mut *self.tables.lock();
+        tables.merge = None;
+        for table in std::mem::take(&mut tables.live) {
+            match table.without(&is_unwanted) {
+                rest if rest.runs.len() == table.runs.len() => tables.live.push(table),
+                rest if rest.runs.is_empty() => tables.retired.push(table.number),
+                rest => tables.live.push(Arc::new(rest)),
+            }
+        }
+        let mut sections = self.sections.write();
+        sections.retain(|section, _| !is_unwanted(section));
+        list_runs(&mut sections, &tables.live);
         Ok(())
     }
 

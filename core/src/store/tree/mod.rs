@@ -25,6 +25,7 @@ use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
 
 use self::cache::{Cache, CacheKey};
 use self::filter::KeyHash;
+pub(super) use self::graft::Graft;
 use self::memtable::Memtable;
 use self::merge::Merge;
 use self::page::Place;

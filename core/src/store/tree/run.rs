@@ -173,7 +173,7 @@ impl Cursor {
     }
 }
 
-pub(super) struct RunWriter<'a> {
+pub(in crate::store) struct RunWriter<'a> {
     out: &'a mut Appender,
     offset: u64,
     page: PageWriter,
@@ -202,7 +202,7 @@ impl<'a> RunWriter<'a> {
         Ok(())
     }
 
-    pub fn finish(mut self, allowance: Allowance) -> Result<Run> {
+    pub(super) fn finish(mut self, allowance: Allowance) -> Result<Run> {
         if self.page.record_bytes() > 0 {
             self.end_page()?;
         }

@@ -96,6 +96,13 @@ impl Table {
         Some(Self { number, bytes: self.bytes, runs: runs.collect(), digest: OnceLock::new() })
     }
 
+    /// The same file with fewer runs. The others keep their room until it is merged.
+    pub fn without(&self, is_unwanted: impl Fn(&[u8]) -> bool) -> Self {
+        let mut runs = self.runs.clone();
+        runs.retain(|section, _| !is_unwanted(section));
+        Self { number: self.number, bytes: self.bytes, runs, digest: OnceLock::new() }
+    }
+
     pub fn is_saved(&self) -> bool {
         self.digest.get().is_some()
     }

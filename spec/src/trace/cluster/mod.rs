@@ -13,26 +13,8 @@ use self::history::{History, Limit, Step, lower};
 use self::ledger::Ledger;
 use super::baseline::Baseline;
 use super::walk::Walk;
-use super::{Conformance, TraceReport, read_lines, unreadable};
+use super::{Conformance, TraceReport, unreadable};
 use crate::{Error, Tlc};
-
-/// Goes by the first line. What cannot be read is for the pipeline's reader to report.
-pub(super) fn is_of_a_peer(file: &Path) -> bool {
-    #[derive(serde::Deserialize)]
-    struct First {
-        peer: Option<usize>,
-    }
-    let mut is_of_a_peer = false;
-    let first_only = |line, first: First| {
-        is_of_a_peer = first.peer.is_some();
-        Err(unreadable(file, line, "nothing more is needed"))
-    };
-    // A pipe can be read only once.
-    if file.is_file() {
-        _ = read_lines(file, first_only);
-    }
-    is_of_a_peer
-}
 
 pub(super) fn check(tlc: &Tlc, files: &[&Path]) -> Result<Option<TraceReport>, Error> {
     let histories = files.iter().map(|file| History::read(file)).collect::<Result<Vec<_>, _>>()?;

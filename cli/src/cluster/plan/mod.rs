@@ -1,5 +1,7 @@
 //! The plan: a TOML file that says who owns what, and where each peer listens.
 
+mod moves;
+
 use std::fmt::{self, Display, Write};
 use std::fs;
 use std::net::IpAddr;
@@ -24,6 +26,9 @@ pub struct Plan {
     /// The peer that owns the chaincodes that are not listed.
     #[serde(default)]
     pub others: usize,
+    /// How many moves have led to it.
+    #[serde(default)]
+    pub moves: u64,
     #[serde(default)]
     pub tls: bool,
     /// The folder of keys, from the plan's own.
@@ -40,6 +45,9 @@ pub struct Member {
     pub address: Address,
     #[serde(default)]
     pub chaincodes: Vec<String>,
+    /// It takes no blocks: it is yet to join, or has retired.
+    #[serde(default)]
+    pub standby: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
@@ -98,11 +106,12 @@ impl Plan {
         others: usize,
         peers: impl Iterator<Item = (Vec<String>, Address)>,
     ) -> Self {
-        let peers: Vec<_> =
-            peers.map(|(chaincodes, address)| Member { address, chaincodes }).collect();
+        let peers: Vec<_> = peers
+            .map(|(chaincodes, address)| Member { address, chaincodes, standby: false })
+            .collect();
         let tls = !peers.iter().all(|peer| peer.address.is_loopback());
         let channel = channel.into();
-        Self { format: FORMAT, channel, others, tls, keys: None, feeder_key: None, peers }
+        Self { format: FORMAT, channel, others, moves: 0, tls, keys: None, feeder_key: None, peers }
     }
 
     pub fn of_division(division: &Division, addresses: impl Iterator<Item = Address>) -> Self {
@@ -112,7 +121,12 @@ impl Plan {
             Filter::Only(names) => names.into_iter().collect(),
             Filter::AllBut(_) => Vec::new(),
         });
-        Self::new(division.channel(), others.unwrap_or_default(), lists.zip(addresses))
+        let mut plan =
+            Self::new(division.channel(), others.unwrap_or_default(), lists.zip(addresses));
+        (0..)
+            .zip(&mut plan.peers)
+            .for_each(|(rank, peer)| peer.standby = !division.is_member(rank));
+        Self { moves: division.moves(), ..plan }
     }
 
     /// `path` is the file, or the folder of a `cluster run`.
@@ -191,7 +205,8 @@ impl Plan {
 
     fn owners(&self) -> Result<Division, fabreplay_core::Error> {
         let lists: Vec<_> = self.peers.iter().map(|peer| peer.chaincodes.clone()).collect();
-        Division::new(&self.channel, &lists, self.others)
+        let standby: Vec<_> = (0..lists.len()).filter(|&rank| self.peers[rank].standby).collect();
+        Division::new(&self.channel, &lists, self.others)?.after_moves(self.moves, &standby)
     }
 
     fn feeder(&self) -> Option<[u8; 32]> {
@@ -225,11 +240,17 @@ impl Plan {
             _ = writeln!(text, "\n# The peers accept sparse blocks that this key signed.");
             _ = writeln!(text, "feeder_key = {}", quoted(key));
         }
-        for (rank, Member { address, chaincodes }) in self.peers.iter().enumerate() {
+        if self.moves > 0 {
+            _ = writeln!(text, "\n# It replaces every plan with fewer.\nmoves = {}", self.moves);
+        }
+        for (rank, Member { address, chaincodes, standby }) in self.peers.iter().enumerate() {
             let remark = remarks.get(rank).map(|remark| format!(": {remark}")).unwrap_or_default();
             let names = chaincodes.iter().map(|name| quoted(name)).collect::<Vec<_>>().join(", ");
             _ = writeln!(text, "\n# Peer {rank}{remark}\n[[peer]]");
             _ = writeln!(text, "address = \"{address}\"\nchaincodes = [{names}]");
+            if *standby {
+                text.push_str("standby = true\n");
+            }
         }
         text
     }
