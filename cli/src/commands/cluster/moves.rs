@@ -127,6 +127,9 @@ impl Move {
             thread::sleep(LOOK_EVERY);
         };
         drop(watch);
+        for name in news.iter().flat_map(|news| &news.progress.without_keys) {
+            output::warn(&format!("chaincode {name:?} has no keys so far: is the name right?"));
+        }
         let outcome = match news.as_ref().and_then(|news| news.end.as_ref()) {
             Some(MoveEnd::Failed(why)) => {
                 let cause = format!("nothing has moved: {}", output::escaped(why));

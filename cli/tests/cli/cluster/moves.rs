@@ -124,7 +124,7 @@ fn a_move_that_is_cancelled_at_its_fences_or_makes_no_sense_changes_nothing() {
         let text = site.text(&format!("cluster move {words}"), 2);
         assert!(text.contains(cause), "{text}");
     }
-    site.text("cluster move s alpha --to new --stepwise", 3);
+    site.text("cluster move s alpha,alhpa --to new --stepwise", 3);
     let (run, mut canceller) =
         (site.start("cluster run ledger --store s --json --blocking --vote-delay 5"), None);
     site.step_through("s", |phase| {
@@ -132,7 +132,10 @@ fn a_move_that_is_cancelled_at_its_fences_or_makes_no_sense_changes_nothing() {
             canceller = Some(site.watch("cluster move s --cancel"));
         }
     });
-    assert!(canceller.unwrap().ends_with(0).contains("is cancelled"));
+    let canceller = canceller.unwrap();
+    eventually(|| canceller.errors().contains("\"alhpa\" has no keys").then_some(()));
+    assert!(!canceller.errors().contains("\"alpha\" has no keys"));
+    assert!(canceller.ends_with(0).contains("is cancelled"));
     assert_all_of_mixed(&parsed(&run.ends_with(0)));
     assert!(!site.path("s/peer-2").exists() && !site.path("s/peer-0/moving").exists());
     site.text("state s/peer-0 alpha --at 20", 0);

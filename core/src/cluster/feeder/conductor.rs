@@ -77,41 +77,30 @@ pub fn conduct(
                 })
             })
         };
-        let ending =
-            with_checked_blocks(keeper, (tools, packer, &board.bell), |keeper, upcoming| {
-                let is_moving = &AtomicBool::new(settings.office.is_some());
-                thread::scope(|threads| {
-                    let mover = settings.office.as_deref().map(|office| {
-                        let channel = division.channel();
-                        let mover = Mover { office, transport, board, settings, channel };
-                        threads.spawn(move || {
-                            let left = mover
-                                .run()
-                                .err()
-                                .map(|why| format!("a move is not finished: {why}"));
-                            is_moving.store(false, SeqCst);
-                            board.bell.ring();
-                            left
-                        })
-                    });
-                    let mut conductor = Conductor {
-                        keeper,
-                        store,
-                        board,
-                        settings,
-                        is_moving,
-                        upcoming,
-                        open: VecDeque::new(),
-                        used: (0, 0),
-                        room: (WINDOW_TRANSACTIONS, tools.window_bytes),
-                        told: None,
-                    };
-                    while lead_a_term(&mut conductor)?.is_continue() {}
-                    let left = mover.and_then(|it| it.join().unwrap_or_else(|p| resume_unwind(p)));
-                    left.into_iter().for_each(|warning| conductor.keeper.warn(warning));
-                    Ok(())
-                })
+        let lead = |keeper: &mut Keeper, upcoming| {
+            let mover = settings.office.as_deref().map(|office| Mover {
+                office,
+                transport,
+                board,
+                settings,
+                channel: division.channel(),
             });
+            let is_moving = &AtomicBool::new(mover.is_some());
+            let mut conductor = Conductor {
+                keeper,
+                store,
+                board,
+                settings,
+                is_moving,
+                upcoming,
+                open: VecDeque::new(),
+                used: (0, 0),
+                room: (WINDOW_TRANSACTIONS, tools.window_bytes),
+                told: None,
+            };
+            conductor.lead_beside(mover, lead_a_term)
+        };
+        let ending = with_checked_blocks(keeper, (tools, packer, &board.bell), lead);
         last_division = board.state.lock().division.clone();
         ending
     })?;
@@ -150,6 +139,28 @@ struct Conductor<'a, 'k> {
 }
 
 impl Conductor<'_, '_> {
+    /// Each move that the mover decides ends one term, and starts the next.
+    fn lead_beside(
+        &mut self,
+        mover: Option<Mover>,
+        lead_a_term: impl Fn(&mut Self) -> Result<ControlFlow<()>, Error>,
+    ) -> Result<(), Error> {
+        let (board, is_moving) = (self.board, self.is_moving);
+        thread::scope(|threads| {
+            let mover = threads.spawn(move || {
+                let unfinished = mover.and_then(|mover| mover.run().err());
+                is_moving.store(false, SeqCst);
+                board.bell.ring();
+                unfinished
+            });
+            while lead_a_term(self)?.is_continue() {}
+            if let Some(why) = mover.join().unwrap_or_else(|panic| resume_unwind(panic)) {
+                self.keeper.warn(format!("a move is not finished: {why}"));
+            }
+            Ok(())
+        })
+    }
+
     /// Until the run ends, or goes on under another division.
     fn run(&mut self, division: &Division) -> Result<ControlFlow<()>, Error> {
         while !self.keeper.has_stopped() {

@@ -4,6 +4,7 @@
 //! any crash it starts from the top and finds out how far the move has come. `docs/regrouping.md`
 //! gives the steps, and `spec/SnapshotCopy.tla` is their model.
 
+mod copying;
 mod errand;
 mod mover;
 mod order;

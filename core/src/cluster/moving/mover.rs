@@ -1,24 +1,20 @@
 //! The feeder's thread that takes each order through its phases.
 
-use std::sync::mpsc::sync_channel;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::errand::{Errand, Halt, Halted};
-use super::steps::{Staged, Step};
-use super::trace::{Event, MoveTrace, Versions};
+use super::steps::Step;
+use super::trace::{Event, MoveTrace};
 use super::{MoveEnd, Office, Order, Phase};
 use crate::cluster::feeder::Board;
 use crate::cluster::{Division, Settings, Transport, release};
-use crate::ledger::Hash;
-use crate::store::{Content, Cursor, Page, Parcel};
+use crate::store::{Content, Parcel};
 
 const LOOK_EVERY: Duration = Duration::from_millis(20);
 /// The taker is close enough once a round of catching up is this short, or after so many.
 const SHORT_ROUND: Duration = Duration::from_millis(250);
 const MAX_ROUNDS: usize = 8;
-/// A copy that fails its digest this often will not do better.
-const MAX_COPIES: usize = 3;
 
 pub(in crate::cluster) struct Mover<'a> {
     pub office: &'a dyn Office,
@@ -66,8 +62,8 @@ impl Mover<'_> {
     }
 }
 
-struct Move<'a> {
-    errand: Errand<'a>,
+pub(super) struct Move<'a> {
+    pub errand: Errand<'a>,
     trace: Option<MoveTrace>,
     /// When this feeder asked for the fences.
     fenced: Option<Instant>,
@@ -93,11 +89,11 @@ impl Move<'_> {
         division.members().chain(pair.filter(|&rank| !division.is_member(rank))).collect()
     }
 
-    fn record(&self, event: impl FnOnce() -> Halted<Event>) -> Halted<()> {
+    pub fn record(&self, event: impl FnOnce() -> Halted<Event>) -> Halted<()> {
         self.trace.as_ref().map_or(Ok(()), |trace| Ok(trace.record(&event()?)?))
     }
 
-    fn parcel(&self, content: Content, through: u64) -> Parcel {
+    pub fn parcel(&self, content: Content, through: u64) -> Parcel {
         Parcel { chaincodes: self.errand.order.chaincodes.clone(), through, content }
     }
 
@@ -128,6 +124,8 @@ impl Move<'_> {
             None => self.saved_by_both()?,
         };
         self.keep(|order| order.as_of = Some(as_of))?;
+        let without_keys = self.errand.ask(giver, &Step::WithoutKeys, &[])?;
+        self.errand.advance(|progress| progress.without_keys = without_keys);
         let (channel, members) = (before.channel().into(), before.members().collect());
         self.record(|| Ok(Event::Begin { channel, members, giver, taker, as_of }))?;
 
@@ -241,121 +239,6 @@ impl Move<'_> {
         Ok(saved)
     }
 
-    /// Has the taker install the parcel, unless it has. Gives the block that its copy has come to.
-    fn copy(&self, parcel: &Parcel, (copying, checking): (Phase, Phase)) -> Halted<u64> {
-        let (errand, Order { giver, taker, .. }) = (&self.errand, &self.errand.order);
-        for _ in 0..MAX_COPIES {
-            let from = match errand.ask(*taker, &Step::Stage(parcel.content), &[])? {
-                Staged::Installed { through } => return Ok(through),
-                Staged::Pages(cursor) => cursor,
-            };
-            let digest: Hash = thread::scope(|threads| {
-                let digest =
-                    threads.spawn(|| errand.ask(*giver, &Step::Digest(parcel.clone()), &[]));
-                self.relay(parcel, from, copying)?;
-                digest.join().expect("a call does not panic")
-            })?;
-            if let Content::History { .. } = parcel.content {
-                let signers = self.parcel(Content::Signers, parcel.through);
-                if let Staged::Pages(from) =
-                    errand.ask(*taker, &Step::Stage(signers.content), &[])?
-                {
-                    self.relay(&signers, from, copying)?;
-                }
-            }
-            errand.enter(checking);
-            if errand.ask(*taker, &Step::Install { parcel: parcel.clone(), digest }, &[])? {
-                return Ok(parcel.through);
-            }
-            (errand.mover.settings.notice)("a copy does not have its digest, and is made again");
-        }
-        Err(Halt::Failed(format!("{MAX_COPIES} copies in a row did not have the giver's digest")))
-    }
-
-    /// The giver reads the next page while the taker writes one.
-    fn relay(&self, parcel: &Parcel, from: Cursor, phase: Phase) -> Halted<()> {
-        let (errand, Order { giver, taker, .. }) = (&self.errand, &self.errand.order);
-        let record = |event: &dyn Fn() -> Halted<Event>| match parcel.content {
-            Content::State { .. } => self.record(event),
-            _ => Ok(()),
-        };
-        record(&|| Ok(Event::staged(&from)))?;
-        thread::scope(|threads| {
-            let (sender, pages) = sync_channel(1);
-            threads.spawn(move || {
-                self.pages(*giver, parcel, from, false)
-                    .try_for_each(|page| sender.send(page).map_err(drop))
-            });
-            for page in pages {
-                let (to, bytes) = page?;
-                errand.go_on()?;
-                record(&|| Ok(Event::fetch(&to, Versions::in_page(&bytes)?)))?;
-                if errand.ask::<Staged>(*taker, &Step::Stage(parcel.content), &bytes)?
-                    != Staged::Pages(to.clone())
-                {
-                    return Err(Halt::Again(format!("peer {taker}, which has lost pages")));
-                }
-                record(&|| Ok(Event::staged(&to)))?;
-                errand.advance(|progress| {
-                    progress.phase = phase.max(progress.phase);
-                    progress.bytes += bytes.len() as u64;
-                });
-            }
-            Ok(())
-        })
-    }
-
-    /// Each with the cursor at its end. They end with an error.
-    fn pages(
-        &self,
-        rank: usize,
-        parcel: &Parcel,
-        mut next: Cursor,
-        of_copy: bool,
-    ) -> impl Iterator<Item = Halted<(Cursor, Vec<u8>)>> {
-        std::iter::from_fn(move || {
-            let from =
-                Some(std::mem::replace(&mut next, Cursor::End)).filter(|c| *c != Cursor::End)?;
-            let read = Step::Read { parcel: parcel.clone(), from, of_copy };
-            Some(self.errand.send(rank, &read, &[]).and_then(|bytes| {
-                next = Page::decode(&bytes).ok_or_else(|| undecodable(rank))?.to;
-                Ok((next.clone(), bytes))
-            }))
-        })
-    }
-
-    /// For the trace.
-    fn read(&self, rank: usize, parcel: &Parcel, of_copy: bool) -> Halted<Versions> {
-        let mut all = Versions::default();
-        for page in self.pages(rank, parcel, Cursor::Start, of_copy) {
-            let (to, bytes) = page?;
-            all.extend(Versions::in_page(&bytes)?);
-            if to.key().is_none() {
-                break;
-            }
-        }
-        Ok(all)
-    }
-
-    /// Brings the taker's copy from one block to a later one.
-    fn catch_up(&self, mut followed: u64, target: u64) -> Halted<u64> {
-        let (errand, Order { giver, taker, .. }) = (&self.errand, &self.errand.order);
-        while followed < target {
-            errand.go_on()?;
-            let first = followed + 1;
-            let answer = errand.send(*giver, &Step::Changes { first, last: target }, &[])?;
-            let (last, body) =
-                postcard::take_from_bytes(&answer).map_err(|_| undecodable(*giver))?;
-            self.record(|| Ok(Event::CatchUp { first, last, versions: Versions::in_body(body)? }))?;
-            followed = errand.ask(*taker, &Step::Follow { first, last }, body)?;
-            errand.advance(|progress| {
-                progress.block = progress.block.max(Some(followed));
-                progress.bytes += body.len() as u64;
-            });
-        }
-        Ok(followed)
-    }
-
     /// Gives the highest fence. That of a new peer comes last, so that it never holds it back.
     fn fence(&mut self, before: &Division, followed: u64) -> Halted<u64> {
         self.errand.enter(Phase::Fence);
@@ -389,8 +272,4 @@ impl Move<'_> {
         }
         if is_saved { Ok(()) } else { Err(Halt::Again(block)) }
     }
-}
-
-fn undecodable(rank: usize) -> Halt {
-    Halt::Failed(format!("a page from peer {rank} does not decode"))
 }

@@ -131,6 +131,8 @@ pub struct MoveProgress {
     pub bytes: u64,
     /// The block up to which the taker has the state.
     pub block: Option<u64>,
+    /// The names that the giver has no key of, which may be misspelt.
+    pub without_keys: Vec<String>,
     /// What holds the move up, if that has lasted.
     pub waiting_for: Option<String>,
     /// From the fences to the moment when every member had the new plan, if this feeder saw both.

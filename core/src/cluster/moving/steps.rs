@@ -13,6 +13,8 @@ pub(in crate::cluster) enum Step {
     /// The same, once that block is on disk.
     Save,
 
+    /// Those of the chaincodes named in which no key was ever written.
+    WithoutKeys,
     /// A page out of its store, or out of the copy that it has installed.
     Read { parcel: Parcel, from: Cursor, of_copy: bool },
     /// The parcel's digest.

@@ -13,6 +13,7 @@ use crate::cluster::peer::Peer;
 use crate::cluster::transport::{check_addressee, check_channel, undecodable};
 use crate::cluster::{Order, PlanKeeper, Refusal};
 use crate::ledger::Hash;
+use crate::rules::Filter;
 use crate::source::Layout;
 use crate::store::{BlockInfo, Content, Parcel, StoreError};
 
@@ -53,6 +54,13 @@ impl Peer {
         Ok(match step {
             Step::Look => encode(&self.look(&order)?),
             Step::Save => encode(&self.save(None)?),
+            Step::WithoutKeys => {
+                let written = store.partitions().into_iter().map(|(name, _)| name).collect();
+                match order.chaincodes.and(&Filter::AllBut(written)) {
+                    Filter::Only(names) => encode(&names),
+                    Filter::AllBut(_) => encode(&Vec::<String>::new()),
+                }
+            }
             Step::Read { parcel, from, of_copy: true } => {
                 installed(&mut self.moving.staging.lock())?.store.page(&parcel, from, bytes)?
             }
