@@ -184,10 +184,13 @@ impl<'a> Keeper<'a> {
         let faults: Vec<_> = faults.map(Note::Finding).collect();
         let is_refused = !self.pins.check(prepared, soundness.is_faulty) || !faults.is_empty();
         let must_stop = is_refused && self.job == Job::Replay;
-        let holes = match self.copy.layout {
-            Layout::SingleBlocks => Vec::new(),
-            _ => self.comparison.find_holes(prepared.parts(), &arrival.location.file),
-        };
+        let mut holes = self.comparison.find_holes(prepared.parts(), &arrival.location.file);
+        // Single blocks may have been fetched from several nodes, of which some record less.
+        if self.copy.layout == Layout::SingleBlocks {
+            for Finding { block, message, .. } in holes.drain(..) {
+                self.warn(format!("block {block}: {message}, so less of it was compared"));
+            }
+        }
         let holes = holes.into_iter().chain(wrong_flag_count(prepared, &soundness));
         let faults: Vec<_> = faults.into_iter().chain(holes.map(Note::Finding)).collect();
         if self.job == Job::Audit {

@@ -103,12 +103,14 @@ impl<'a> BlockParts<'a> {
         Some(self.slot(Slot::Flags)).filter(|flags| flags.len() == self.envelopes.len())
     }
 
-    /// The commit hash that a peer recorded. A slot that does not decode is returned whole, so
-    /// that it compares as wrong and not as missing.
+    /// The commit hash that a peer recorded. A slot that does not decode is returned too, short of
+    /// a hash's length, so that it compares as wrong: not as missing, and never as right.
     pub fn recorded_commit_hash(&self) -> Option<&'a [u8]> {
         let slot = self.slot(Slot::CommitHash);
         let value = Metadata::decode(slot).map(|metadata| metadata.value).unwrap_or_default();
-        [value, slot].into_iter().find(|bytes| !bytes.is_empty())
+        [value, &slot[..slot.len().min(size_of::<Hash>() - 1)]]
+            .into_iter()
+            .find(|bytes| !bytes.is_empty())
     }
 
     /// The newest configuration block, this one included, according to the orderer.

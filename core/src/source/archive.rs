@@ -7,11 +7,12 @@ use std::path::{Component, Path, PathBuf};
 use flate2::read::DeflateDecoder;
 use rawzip::{CompressionMethod, ZipArchive, ZipFileHeaderRecord};
 
-use super::compression::Compression;
+use super::compression::{Bound, Compression};
 use super::file::{Name, Place, SourceFile};
 use super::input::Input;
 use super::sniff::{Content, SNIFF_BYTES, sniff};
 use super::spool::Spool;
+use super::tar_fence::Fence;
 
 const COPY_CHUNK_BYTES: u64 = 256 << 10;
 const MAX_ENTRY_PATH_BYTES: usize = 4096;
@@ -33,25 +34,6 @@ impl Format {
         } else {
             None
         }
-    }
-}
-
-/// How far an archive may expand: to `free_bytes`, and `ratio` times its own size on top.
-#[derive(Clone, Copy)]
-pub(super) struct Bound {
-    pub free_bytes: u64,
-    pub ratio: u64,
-}
-
-impl Bound {
-    /// Ledgers shrink about tenfold, so only an archive made to fill a disk comes near this.
-    pub const STANDARD: Self = Self { free_bytes: 1 << 30, ratio: 200 };
-
-    fn check(self, unpacked: u64, packed: u64) -> io::Result<()> {
-        if unpacked <= self.free_bytes.saturating_add(packed.saturating_mul(self.ratio)) {
-            return Ok(());
-        }
-        Err(io::Error::other(format!("it expands to more than {} times its size", self.ratio)))
     }
 }
 
@@ -78,15 +60,17 @@ impl Unpacker<'_> {
     /// The entries of an uncompressed tar file are read where they lie.
     pub fn plain_tar(&mut self) -> Result<(), Failure> {
         let file = File::open(self.archive)?;
-        let size = file.metadata()?.len();
-        self.tar_entries(tar::Archive::new(file).entries_with_seek()?, Some(size))
+        let (size, fence) = (file.metadata()?.len(), Fence::new());
+        let mut archive = tar::Archive::new(fence.around(file));
+        self.tar_entries(archive.entries_with_seek()?, &fence, Some(size))
     }
 
     pub fn streamed_tar(&mut self, input: Input) -> Result<(), Failure> {
-        let mut archive = tar::Archive::new(BoundedInput { input, bound: self.bound });
-        self.tar_entries(archive.entries()?, None)?;
+        let (input, fence) = (BoundedInput { input, bound: self.bound }, Fence::new());
+        let mut archive = tar::Archive::new(fence.around(input));
+        self.tar_entries(archive.entries()?, &fence, None)?;
         // The compression's checksum comes after the last entry.
-        io::copy(&mut archive.into_inner(), &mut io::sink())?;
+        io::copy(&mut archive.into_inner().inner, &mut io::sink())?;
         Ok(())
     }
 
@@ -99,6 +83,7 @@ impl Unpacker<'_> {
     fn tar_entries<R: Read>(
         &mut self,
         entries: tar::Entries<R>,
+        fence: &Fence,
         plain_size: Option<u64>,
     ) -> Result<(), Failure> {
         for entry in entries {
@@ -106,6 +91,8 @@ impl Unpacker<'_> {
             let path = self.entry_path(&entry.path_bytes())?;
             let kind = entry.header().entry_type();
             let (offset, size) = (entry.raw_file_position(), entry.size());
+            let stored = if kind.is_gnu_sparse() { entry.header().entry_size()? } else { size };
+            fence.move_beyond(offset.saturating_add(stored));
             if kind.is_hard_link() || kind.is_symlink() {
                 self.add_link(path);
             } else if kind.is_gnu_sparse() {

@@ -11,6 +11,25 @@ use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 /// The most history that a file may ask its decoder to keep. `xz -9` needs 65 MiB.
 const MAX_WINDOW_BYTES: u64 = 1 << 30;
 
+/// How far packed bytes may expand: to `free_bytes`, and `ratio` times their own size on top.
+#[derive(Clone, Copy)]
+pub(super) struct Bound {
+    pub free_bytes: u64,
+    pub ratio: u64,
+}
+
+impl Bound {
+    /// Ledgers shrink about tenfold, so only a file made to do harm comes near this.
+    pub const STANDARD: Self = Self { free_bytes: 1 << 30, ratio: 200 };
+
+    pub fn check(self, unpacked: u64, packed: u64) -> io::Result<()> {
+        if unpacked <= self.free_bytes.saturating_add(packed.saturating_mul(self.ratio)) {
+            return Ok(());
+        }
+        Err(io::Error::other(format!("it expands to more than {} times its size", self.ratio)))
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Compression {
     Xz,

@@ -4,7 +4,7 @@ use std::io::{self, BufReader, Cursor, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use super::compression::Compression;
+use super::compression::{Bound, Compression};
 
 /// The most that is reserved on the word of a length alone. Beyond it, memory grows only as bytes
 /// really arrive.
@@ -26,6 +26,7 @@ struct Supply {
     packed: Option<(Compression, Arc<Meter>)>,
     /// A file that grows is read up to where it first ended.
     ended: bool,
+    unpacked_bytes: u64,
     fault: Option<String>,
 }
 
@@ -36,7 +37,12 @@ impl Supply {
             return Ok(());
         }
         match ((&mut self.reader).take(count as u64).read_to_end(out), &self.packed) {
-            (Ok(read), _) => self.ended = read < count,
+            (Ok(read), None) => self.ended = read < count,
+            (Ok(read), Some((_, meter))) => {
+                self.ended = read < count;
+                self.unpacked_bytes += read as u64;
+                Bound::STANDARD.check(self.unpacked_bytes, meter.bytes.load(Ordering::Relaxed))?;
+            }
             // An error that did not come from the file is the decoder's verdict on its bytes.
             (Err(error), Some((format, meter))) if !meter.has_failed.load(Ordering::Relaxed) => {
                 self.ended = true;
@@ -59,7 +65,7 @@ impl Input {
             let metered = Metered { reader: reader_from_start, meter: Arc::clone(meter) };
             reader = format.decoder(BufReader::with_capacity(PACKED_BUFFER_BYTES, metered))?;
         }
-        let supply = Supply { reader, packed, ended: false, fault: None };
+        let supply = Supply { reader, packed, ended: false, unpacked_bytes: 0, fault: None };
         Ok(Self { supply, ahead, used: 0, offset: 0 })
     }
 

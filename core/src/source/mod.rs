@@ -21,13 +21,14 @@ mod singles;
 mod sniff;
 mod spool;
 mod stream;
+mod tar_fence;
 mod walk;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use archive::Bound;
+use compression::Bound;
 pub(crate) use copy::{ChainCopy, JoinedFrom, Layout};
 pub use error::SourceError;
 pub(crate) use reader::BlockReader;

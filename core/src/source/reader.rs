@@ -8,11 +8,11 @@ use std::{fmt, io, mem};
 use super::file::SourceFile;
 use super::input::Input;
 use super::records::{Records, Trail};
-use super::shape::MAX_BLOCK_BYTES;
+use super::shape::{self, MAX_BLOCK_BYTES, MAX_ENTRIES};
 use super::sniff::Content;
 use super::{Item, Layout, Location, SourceError};
 use crate::ledger::Block;
-use crate::ledger::proto::wire::Reader;
+use crate::ledger::proto::wire::{Reader, Value};
 
 /// Yields blocks and damage in the order in which they lie. An `Err` is a failure to read, and
 /// the last item.
@@ -133,17 +133,38 @@ fn read_single(file: &SourceFile) -> io::Result<Result<Block, String>> {
     let block = if let Some(fault) = input.take_fault() {
         Err(fault)
     } else if bytes.len() > MAX_BLOCK_BYTES {
-        Err(format!("it is larger than the {} MiB that a block may be", MAX_BLOCK_BYTES >> 20))
-    } else if count_headers(&bytes) > 1 {
-        // Protobuf would merge them into one block that never existed.
-        Err("it holds several blocks run together, where each needs its own file".to_owned())
+        Err(shape::too_large())
+    } else if let Some(flaw) = flaw_in_outline(&bytes) {
+        Err(flaw)
     } else {
         Block::from_protobuf(bytes).map_err(|error| format!("it is not a whole block: {error}"))
     };
     Ok(block.map_err(|cause| advise(&cause)))
 }
 
-fn count_headers(block: &[u8]) -> usize {
-    let mut reader = Reader(block);
-    std::iter::from_fn(|| reader.field().ok().flatten()).filter(|(number, _)| *number == 1).count()
+/// What protobuf would accept in a single block, and no node writes.
+fn flaw_in_outline(block: &[u8]) -> Option<String> {
+    if fields(block).filter(|(number, _)| *number == 1).count() > 1 {
+        // Protobuf would merge them into one block that never existed.
+        return Some("it holds several blocks run together, where each needs its own file".into());
+    }
+    let entries = |wanted| {
+        let lists = fields(block).filter_map(move |field| match field {
+            (number, Value::Bytes(list)) if number == wanted => Some(list),
+            _ => None,
+        });
+        lists.flat_map(fields)
+    };
+    let (data, metadata) = (2, 3);
+    if [data, metadata].into_iter().any(|list| entries(list).nth(MAX_ENTRIES as usize).is_some()) {
+        return Some(shape::too_many_entries());
+    }
+    // Protobuf would skip it, and every later slot would take the place of the one before.
+    let is_stray = |field| !matches!(field, (1, Value::Bytes(_)));
+    entries(metadata).any(is_stray).then(|| "its metadata has a field that is not a slot".into())
+}
+
+fn fields(message: &[u8]) -> impl Iterator<Item = (u32, Value<'_>)> {
+    let mut reader = Reader(message);
+    std::iter::from_fn(move || reader.field().ok().flatten())
 }

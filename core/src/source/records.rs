@@ -119,6 +119,7 @@ impl Records {
             self.rescued = self.input.take_if(width, length, |_| true)?.zip(Some(at.clone()));
             return Ok(self.trail.damage(at, &cause));
         }
+        let excess = shape::excess(self.input.peek(MAX_START_BYTES + MAX_VARINT_BYTES)?);
         let begun_bytes = self.unfinished_bytes(prefix)?;
         let Search { next_block, content_end } = self.search()?;
         let passed = self.input.offset() - at.offset;
@@ -143,7 +144,8 @@ impl Records {
             }
             format!("{tail}, and it is not the last file")
         };
-        Ok(self.trail.damage(at, &cause))
+        let excess = excess.map_or(String::new(), |excess| format!(": by its start, {excess}"));
+        Ok(self.trail.damage(at, &(cause + &excess)))
     }
 
     fn torn_tail(&self, at: Location, tail: &str) -> Item {
@@ -243,7 +245,8 @@ impl Records {
                 return Ok(Search { next_block: None, content_end });
             }
             let end = bytes.len().min(SEARCH_CHUNK_BYTES);
-            let hit = (from..end).find_map(|index| Some((index, record_start(&bytes[index..])?)));
+            let mut starts = (from..end).filter(|&index| bytes[index] != 0);
+            let hit = starts.find_map(|index| Some((index, record_start(&bytes[index..])?)));
             let passed = hit.map_or(end, |(index, _)| index);
             match without_trailing_zeros(&bytes[..passed]).len() {
                 0 => {}

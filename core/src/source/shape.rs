@@ -6,11 +6,30 @@ use crate::ledger::proto::{BlockHeader, DecodeError};
 /// Five times the largest message that a node accepts by default.
 pub(super) const MAX_BLOCK_BYTES: usize = 512 << 20;
 /// Bounds the memory for a block's lists; real blocks have a few thousand entries at most.
-const MAX_ENTRIES: u64 = 1 << 20;
+pub(super) const MAX_ENTRIES: u64 = 1 << 20;
 pub(super) const MAX_VARINT_BYTES: usize = 10;
 pub(super) const HASH_BYTES: usize = 32;
 /// A length, a number and two hashes with their lengths.
 pub(super) const MAX_START_BYTES: usize = 2 * MAX_VARINT_BYTES + 2 * (1 + HASH_BYTES);
+
+pub(super) fn too_large() -> String {
+    format!("it is larger than the {} MiB that a block may be", MAX_BLOCK_BYTES >> 20)
+}
+
+pub(super) fn too_many_entries() -> String {
+    format!("it has more than the {MAX_ENTRIES} entries that a block may have")
+}
+
+/// The limit that a record passes, going by its first bytes.
+pub(super) fn excess(start: &[u8]) -> Option<String> {
+    let mut reader = Reader(start);
+    let length = reader.varint().ok()?;
+    header(&mut reader).ok()?;
+    if length > MAX_BLOCK_BYTES as u64 {
+        return Some(too_large());
+    }
+    (reader.varint().ok()? > MAX_ENTRIES).then(too_many_entries)
+}
 
 /// The length in front of a record's body.
 #[derive(Clone, Copy, Debug)]

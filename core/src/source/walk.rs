@@ -5,7 +5,8 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::archive::{Bound, Failure, Format, Unpacker};
+use super::archive::{Failure, Format, Unpacker};
+use super::compression::Bound;
 use super::file::{Name, Place, SourceFile, folder_of};
 use super::input::Input;
 use super::sniff::{Content, sniff};

@@ -1,11 +1,13 @@
 //! What the crate's tests share.
 
+mod caps;
 mod ledger;
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+pub(crate) use caps::under_caps;
 pub(crate) use ledger::{EditableBlock, Ledger};
 
 use crate::engine::MemoryOutcome;

@@ -1,6 +1,7 @@
 //! Clusters of real processes, on loopback.
 
 mod faults;
+mod limits;
 mod move_faults;
 mod moves;
 mod plans;

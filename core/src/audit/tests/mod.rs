@@ -1,5 +1,7 @@
 mod fast_peer;
 mod idemix;
+mod limits;
+mod one_byte;
 mod peers;
 mod public;
 mod resume;

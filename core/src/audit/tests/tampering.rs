@@ -1,5 +1,6 @@
 //! Each way of doctoring a ledger gives one finding, at the block that was touched.
 
+use std::fs;
 use std::sync::LazyLock;
 
 use proptest::prelude::*;
@@ -149,6 +150,13 @@ fn a_changed_commit_hash() {
 }
 
 #[test]
+fn a_commit_hash_without_its_message_around_it() {
+    let mut ledger = MIXED.clone();
+    ledger.blocks[104].slot(Slot::CommitHash).drain(..2);
+    assert_replay_goes_on(&ledger, &[at(CommitHash, 104, None)]);
+}
+
+#[test]
 fn a_missing_block() {
     let is_config = |block: &EditableBlock| Transaction::decode(&block.envelopes[0]).is_config();
     let last_config = MIXED.blocks.iter().rposition(is_config).unwrap();
@@ -185,6 +193,27 @@ fn one_blocks_flags_or_commit_hash_removed() {
     let mut ledger = MIXED.clone();
     ledger.blocks[BLOCK].slot(Slot::Flags).pop();
     assert_replay_goes_on(&ledger, &[at(Verdict, BLOCK, None)]);
+}
+
+#[test]
+fn a_single_block_does_not_lose_its_commit_hash_in_silence() {
+    let folder = TempDir::new().unwrap();
+    let audit_with = |from_end: usize, byte: u8| {
+        for name in (0..8).map(|number| format!("assets_{number}.block")) {
+            let mut bytes =
+                fs::read(fixture("two-channels/fetched/from-peer").join(&name)).unwrap();
+            if name == "assets_7.block" {
+                *bytes.iter_mut().nth_back(from_end).unwrap() = byte;
+            }
+            fs::write(folder.path().join(name), bytes).unwrap();
+        }
+        audit_one(folder.path(), &Options::default())
+    };
+    // The last slot has a tag, a length and 34 bytes. The empty slot before it can swallow them.
+    assert_eq!(places(&audit_with(35, 0x12)), [at(DamagedFile, 7, None)]);
+    let swallowed = audit_with(36, 36);
+    assert_eq!((swallowed.commit_hashes_compared, swallowed.warnings.len()), (6, 1));
+    assert!(swallowed.warnings[0].starts_with("block 7: it has no commit hash"));
 }
 
 #[test]
