@@ -139,3 +139,16 @@ fn metrics_never_take_the_place_of_a_source_file() {
     text_of(fabreplay(&["audit"]).arg(folder.path()).arg("--metrics").arg(&file), 2);
     assert_eq!(fs::read(file).unwrap(), bytes);
 }
+
+#[test]
+fn one_sparse_channel_among_several_leaves_an_earlier_trace() {
+    let folder = TempDir::new().unwrap();
+    let (store, trace) = (folder.path().join("store"), folder.path().join("trace"));
+    let mut sparse = fabreplay(&["replay", CODES, "--chaincodes", "none", "--through", "1"]);
+    text_of(sparse.arg("--store").arg(&store), 0);
+    fs::write(&trace, "earlier").unwrap();
+    let mut both = fabreplay(&["replay", CODES, "fixtures/bft-v3/peer", "--through", "2"]);
+    let said = text_of(both.arg("--store").arg(&store).arg("--trace").arg(&trace), 2);
+    assert!(said.contains("leave out --trace"), "{said}");
+    assert_eq!(fs::read_to_string(trace).unwrap(), "earlier");
+}

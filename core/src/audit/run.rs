@@ -82,6 +82,9 @@ pub(super) fn run(
         scratch: needs_scratch.then(scratch).transpose()?,
         trace: options.trace.as_ref().map(|path| TraceOutput::open(path, sources)).transpose()?,
     };
+    if run.trace.is_some() && channels.len() > 1 {
+        channels.iter().try_for_each(|copies| run.refuse_early(&copies[0]))?;
+    }
     let check_all = || {
         let check =
             |copies: &&_| meters::measure(options.meters.clone(), || run.check_channel(copies));
@@ -152,6 +155,21 @@ fn in_lanes<T: Sync, R: Send>(items: &[T], lanes: usize, work: impl Fn(&T) -> R 
 }
 
 impl Run<'_> {
+    /// What a stored channel would refuse only after another had begun to replace the trace.
+    fn refuse_early(&self, copy: &ChainCopy) -> Result<(), Error> {
+        let kept = self.kept.as_ref().filter(|kept| kept.has_channel(&copy.channel));
+        let Some(kept) = kept else { return Ok(()) };
+        let store = kept.channel(&copy.channel, self.equipment.store_bytes())?;
+        let record = Record::load(&store, &copy.channel)?;
+        if store.tip().is_some() {
+            record.check_settings(&copy.channel, self.options, None)?;
+        }
+        if self.job == Job::Replay {
+            check_compatible(self.job, self.options, record.scope())?;
+        }
+        same_chain(copy, &store, false).map(drop)
+    }
+
     fn check_channel(&self, copies: &[ChainCopy]) -> Result<Vec<ChannelReport>, Error> {
         let (best, others) = (&copies[0], &copies[1..]);
         let store_bytes = self.equipment.store_bytes()
