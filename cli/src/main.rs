@@ -13,10 +13,12 @@ mod ordering_flags;
 mod output;
 mod regroup_flags;
 mod run_flags;
+mod signals;
 mod size;
 mod source_flags;
 mod start_flags;
 
+use std::panic;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -33,6 +35,18 @@ struct Cli {
     command: commands::Command,
 }
 
+/// The store catches the panic with which sled meets a failing disk when it closes.
+fn hush_sled() {
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        let file = panic.location().map_or("", |at| at.file());
+        if !(file.contains("/sled") && file.ends_with("pagecache/logger.rs")) {
+            report(panic);
+        }
+    }));
+}
+
 fn main() -> ExitCode {
-    exit::finish(Cli::parse().command.run())
+    hush_sled();
+    exit::finish(Cli::parse().command.run().inspect_err(|_| signals::give_way()))
 }

@@ -1,7 +1,20 @@
 //! An independent, offline Hyperledger Fabric peer.
 //!
-//! [`audit`] judges every transaction of a recorded ledger again and lists what is wrong with it.
-//! [`replay`] does the same work into a store, and goes on from where that store stands.
+//! | To | Start with |
+//! |---|---|
+//! | Judge every transaction of a recorded ledger again, and list what is wrong | [`audit()`] |
+//! | Do the same work into a store, going on from where that stands | [`replay`] |
+//! | Read a key as of any block, or its history | [`query::Ledger`] |
+//! | Explain a verdict, look inside blocks, or compare two copies | [`inspect::Chain`] |
+//! | Write, verify or compare Fabric's snapshots | [`snapshot`] |
+//! | Split a store among sparse peers, or merge theirs | [`regroup`] |
+//! | Predict the effect of other ordering settings | [`whatif`] |
+//! | Generate a signed ledger | [`workload::generate`] |
+//! | Run the checks of your own validation plug-in | [`ValidationPlugin`] |
+//!
+//! An [`Error`] means that the work could not be done. What is wrong with a ledger is in the
+//! [`Report`], and only [`Outcome::Clean`] says that all was checked and holds. The library prints
+//! nothing. `examples/audit_and_ask.rs` is a whole program.
 
 mod audit;
 mod channel;
@@ -22,6 +35,9 @@ pub mod regroup;
 #[doc(hidden)]
 pub mod report;
 mod rules;
+// For the command line, and not part of the stable interface.
+#[doc(hidden)]
+pub mod scratch;
 pub mod snapshot;
 mod snapshot_format;
 mod source;

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use fabreplay_core::inspect::{Chain, Table};
+use fabreplay_core::scratch::Scratch;
 use fabreplay_core::{Error, Outcome};
 
 use crate::chain_flags::{ChainFlags, ask, paths_and_words};
@@ -103,10 +104,11 @@ impl Export {
         }
         let chain = self.flags.open(paths, self.through)?;
         fs::create_dir_all(folder).map_err(unwritable(folder))?;
+        let scratch = Scratch::new_in(folder).map_err(unwritable(folder))?;
         let write_file = |(table, path): &(Table, PathBuf)| {
             let mut partial = tempfile::Builder::new();
-            partial.prefix(".fabreplay-partial-").permissions(Permissions::from_mode(0o666));
-            let mut file = partial.tempfile_in(folder).map_err(unwritable(path))?;
+            partial.permissions(Permissions::from_mode(0o666));
+            let mut file = partial.tempfile_in(scratch.path()).map_err(unwritable(path))?;
             let rows = match self.write(&chain, *table, &mut file) {
                 Err(error @ Error::UnknownState { .. }) if tables.is_empty() => {
                     output::warn(&format!("{} is left out: {error}", path.display()));

@@ -2,11 +2,13 @@
 
 mod audit;
 mod cluster;
+mod completions;
 mod diff;
 mod explain;
 mod export;
 mod generate;
 mod history;
+mod man;
 mod merge;
 mod replay;
 mod report;
@@ -44,10 +46,16 @@ pub enum Command {
     Whatif(whatif::Whatif),
     Spec(spec::Spec),
     Trace(trace::Trace),
+    Completions(completions::Completions),
+    Man(man::Man),
 }
 
 impl Command {
     pub fn run(self) -> Result<Outcome, Failure> {
+        // A member of a cluster has work to save first.
+        if !matches!(self, Self::Cluster(_)) {
+            crate::signals::end_tidily()?;
+        }
         match self {
             Self::Audit(command) => command.run(),
             Self::Generate(command) => command.run(),
@@ -66,6 +74,8 @@ impl Command {
             Self::Whatif(command) => command.run(),
             Self::Spec(command) => command.run(),
             Self::Trace(command) => command.run(),
+            Self::Completions(command) => command.run(),
+            Self::Man(command) => command.run(),
         }
     }
 }

@@ -2,8 +2,11 @@
 
 mod browser;
 mod cluster;
+mod faults;
+mod formats;
 mod generate;
 mod inspect;
+mod installing;
 mod kills;
 mod ledger_text;
 mod replay_and_audit;

@@ -1,19 +1,16 @@
 //! The stores that are written: in a hidden folder, which gets its name once all is on the disk.
 
-use std::fs;
 use std::path::{self, Path, PathBuf};
-
-use tempfile::TempDir;
 
 use super::RegroupError;
 use crate::Error;
-use crate::snapshot::{Destination, STAGED_PREFIX};
-use crate::store::{ReadOnlyStore, Store};
+use crate::scratch::Scratch;
+use crate::snapshot::Destination;
+use crate::store::Store;
 
 pub(super) struct Output {
-    /// Each stays locked to the end, which shows that the folder is not a killed run's.
     pub stores: Vec<(Store, PathBuf)>,
-    staged: TempDir,
+    staged: Scratch,
     destination: Destination,
 }
 
@@ -30,7 +27,6 @@ impl Output {
         }
         let destination = Destination::new(out)?;
         let staged = destination.stage()?;
-        staged.path().parent().inspect(|parent| remove_abandoned(parent));
         let stores = names.iter().map(|name| {
             let path = if name.is_empty() { out.into() } else { out.join(name) };
             Ok((Store::open_or_create(&staged.path().join(name))?, path))
@@ -40,18 +36,5 @@ impl Output {
 
     pub fn publish(self) -> Result<(), Error> {
         Ok(self.destination.publish(self.staged)?)
-    }
-}
-
-/// What a killed run has left may be as large as a store.
-fn remove_abandoned(parent: &Path) {
-    let entries = fs::read_dir(parent).into_iter().flatten().flatten();
-    let staged = entries.filter(|it| it.file_name().to_string_lossy().starts_with(STAGED_PREFIX));
-    for folder in staged.map(|entry| entry.path()) {
-        let is_unlocked =
-            |store: &Path| ReadOnlyStore::is_at(store) && ReadOnlyStore::open(store).is_ok();
-        if is_unlocked(&folder) || is_unlocked(&folder.join("peer-0")) {
-            _ = fs::remove_dir_all(&folder);
-        }
     }
 }

@@ -5,11 +5,8 @@ use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 
-use tempfile::{Builder, TempDir};
-
+use crate::scratch::{Scratch, create_lasting_folder};
 use crate::snapshot_format::SnapshotError;
-
-pub(crate) const STAGED_PREFIX: &str = ".fabreplay-partial-";
 
 /// A place for a new folder. Choose it before a long replay, so that a wrong path costs no time.
 #[derive(Debug)]
@@ -56,27 +53,29 @@ impl Destination {
 
     /// A hidden folder beside the destination, which goes when it is dropped. It is as private as
     /// the empty folder that it is to replace.
-    pub(crate) fn stage(&self) -> Result<TempDir, SnapshotError> {
-        let mut staged = Builder::new();
-        if let Ok(existing) = fs::metadata(&self.target) {
-            staged.permissions(existing.permissions());
-        }
-        fs::create_dir_all(self.parent())
-            .and_then(|()| staged.prefix(STAGED_PREFIX).tempdir_in(self.parent()))
-            .map_err(SnapshotError::io("create a folder in", self.parent()))
+    pub(crate) fn stage(&self) -> Result<Scratch, SnapshotError> {
+        let stage = || {
+            create_lasting_folder(self.parent())?;
+            let staged = Scratch::new_in(self.parent())?;
+            if let Ok(existing) = fs::metadata(&self.target) {
+                fs::set_permissions(staged.path(), existing.permissions())?;
+            }
+            Ok(staged)
+        };
+        stage().map_err(SnapshotError::io("create a folder in", self.parent()))
     }
 
     /// The files in `staged` must be on the disk. A rename fails on a folder that has content.
-    pub(crate) fn publish(&self, mut staged: TempDir) -> Result<(), SnapshotError> {
+    pub(crate) fn publish(&self, staged: Scratch) -> Result<(), SnapshotError> {
         let sync = |folder: &Path| File::open(folder)?.sync_all();
-        let renamed = sync(staged.path()).and_then(|()| fs::rename(staged.path(), &self.target));
+        let rename = |folder: &Path| fs::rename(folder, &self.target);
+        let renamed = sync(staged.path()).and_then(|()| staged.move_out(rename));
         renamed.map_err(|error| match error.kind() {
             ErrorKind::DirectoryNotEmpty | ErrorKind::AlreadyExists | ErrorKind::NotADirectory => {
                 SnapshotError::Occupied { path: self.given.clone() }
             }
             _ => SnapshotError::io("put a folder at", &self.given)(error),
         })?;
-        staged.disable_cleanup(true);
         sync(self.parent()).map_err(SnapshotError::io("write", self.parent()))
     }
 }

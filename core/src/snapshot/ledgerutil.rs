@@ -4,12 +4,11 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
-
 use super::{Destination, Difference, LedgerutilFiles, Metadata, Part};
 use crate::SnapshotError;
 use crate::ledger::Version;
 use crate::ledger::go_json::put_text;
+use crate::scratch::Scratch;
 
 const NAMES: [&str; 2] = ["all_pub_diffs_by_key.json", "all_pvt_diffs_by_key.json"];
 const FIRST_DIFFS: &str = "first_diffs_by_height.json";
@@ -19,7 +18,7 @@ pub(super) struct Comparison {
     destination: Destination,
     /// Public and private, each made for its first record.
     lists: [Option<List>; 2],
-    staged: Option<TempDir>,
+    staged: Option<Scratch>,
     earliest: Earliest,
 }
 
@@ -130,7 +129,7 @@ struct List {
 }
 
 impl List {
-    fn new(folder: &TempDir, name: &str) -> Self {
+    fn new(folder: &Scratch, name: &str) -> Self {
         Self { path: folder.path().join(name), out: None }
     }
 

@@ -28,7 +28,6 @@ mod verify;
 
 pub use compare::{LedgerutilFiles, compare};
 pub use destination::Destination;
-pub(crate) use destination::STAGED_PREFIX;
 pub use export::{Export, export};
 pub use report::{Cause, Difference, Report, Writer};
 pub use verify::{open_ledger, verify};

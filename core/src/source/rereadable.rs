@@ -4,15 +4,14 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
-
 use super::SourceError;
+use crate::scratch::Scratch;
 
 /// The user's paths, with a temporary file in the place of each stream.
 #[derive(Default)]
 pub(crate) struct Rereadable {
     pub paths: Vec<PathBuf>,
-    folders: Vec<TempDir>,
+    folders: Vec<Scratch>,
 }
 
 impl Rereadable {
@@ -34,7 +33,7 @@ impl Rereadable {
 
     fn keep(&mut self, path: &Path, mut stream: impl Read) -> Result<PathBuf, SourceError> {
         let failed = |cause| SourceError::Unpack { path: path.into(), cause };
-        let folder = TempDir::with_prefix("fabreplay-stream-").map_err(failed)?;
+        let folder = Scratch::new_in(&std::env::temp_dir()).map_err(failed)?;
         let kept = folder.path().join("stream");
         File::create(&kept)
             .and_then(|mut file| io::copy(&mut stream, &mut file))

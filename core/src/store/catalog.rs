@@ -5,16 +5,17 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{io, mem, thread};
 
 use serde::{Deserialize, Serialize};
-use tempfile::TempDir;
 
 use super::error::During;
 use super::file::{Durability, names_in, temporary_folder};
 use super::{Result, StoreError};
+use crate::scratch::Scratch;
 
 /// With larger values sled's memory grows past its cache, and its nodes leave its log.
 const PAGE_BYTES: usize = 2048;
@@ -56,7 +57,7 @@ pub(super) struct Catalog {
     db: Option<sled::Db>,
     pub path: PathBuf,
     /// Where `db` really lies, if it is a copy. It comes after `db`, so that it outlives it.
-    _copy: Option<TempDir>,
+    _copy: Option<Scratch>,
 }
 
 impl Catalog {
@@ -70,7 +71,7 @@ impl Catalog {
         let config = sled::Config::new().path(&path).cache_capacity(CACHE_BYTES);
         let config = config.flush_every_ms(None);
         for _ in 0..LOCK_ATTEMPTS {
-            match config.open() {
+            match open_sled(&config) {
                 Ok(db) => return Ok(Self { db: Some(db), path, _copy: None }),
                 Err(sled::Error::Io(error)) if error.to_string().contains("acquire lock") => {
                     thread::sleep(LOCK_PAUSE);
@@ -86,7 +87,7 @@ impl Catalog {
         let copy = temporary_folder()?;
         copy_folder(&path, copy.path())?;
         match Self::open(copy.path().to_owned()) {
-            Ok(Self { db, .. }) => Ok(Self { db, path, _copy: Some(copy) }),
+            Ok(mut opened) => Ok(Self { db: opened.db.take(), path, _copy: Some(copy) }),
             Err(StoreError::Damaged { detail, .. }) => Err(StoreError::damaged(&path, detail)),
             Err(error) => Err(error),
         }
@@ -153,6 +154,25 @@ impl Catalog {
             translate(error, "write", &self.path)
         })
     }
+}
+
+impl Drop for Catalog {
+    fn drop(&mut self) {
+        // sled panics if the disk fails while it closes. All that a checkpoint names is there by now.
+        _ = catch_unwind(AssertUnwindSafe(|| drop(self.db.take())));
+    }
+}
+
+/// An opening that fails closes sled again, which may panic.
+fn open_sled(config: &sled::Config) -> sled::Result<sled::Db> {
+    catch_unwind(AssertUnwindSafe(|| config.open())).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map_or("sled has failed", String::as_str);
+        let code = text.split_once("Os { code: ").and_then(|(_, rest)| rest.split(',').next());
+        Err(match code.and_then(|code| code.parse().ok()) {
+            Some(code) => sled::Error::Io(io::Error::from_raw_os_error(code)),
+            None => sled::Error::ReportableBug(text.into()),
+        })
+    })
 }
 
 /// Unlike `fs::copy`, it leaves permissions behind, which may forbid writing.

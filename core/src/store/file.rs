@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use tempfile::TempDir;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::error::During;
 use super::{Result, StoreError};
 use crate::ledger::proto::DecodeError;
 use crate::ledger::proto::wire::{Reader, put_varint};
+use crate::scratch::Scratch;
 
 /// Large enough that system calls cost little, small enough to stay in the processor's cache.
 const BUFFER_BYTES: usize = 256 << 10;
@@ -246,8 +246,9 @@ impl Appender {
     }
 }
 
-pub(super) fn temporary_folder() -> Result<TempDir> {
-    TempDir::with_prefix("fabreplay-").during("create a folder in", &std::env::temp_dir())
+pub(super) fn temporary_folder() -> Result<Scratch> {
+    let parent = std::env::temp_dir();
+    Scratch::new_in(&parent).during("create a folder in", &parent)
 }
 
 /// The names in a folder.

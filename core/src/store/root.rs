@@ -8,12 +8,12 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tempfile::TempDir;
 
 use super::catalog::Digest;
 use super::error::During;
 use super::file::{Durability, names_in, temporary_folder};
 use super::{ChannelStore, Result, StoreError};
+use crate::scratch::{Scratch, create_lasting_folder};
 
 const FORMAT: u32 = 1;
 const FORMAT_PREFIX: &str = "fabreplay store, format ";
@@ -42,7 +42,7 @@ struct Root {
     is_read_only: bool,
     channels: Mutex<Channels>,
     lock: Lock,
-    _removed_on_drop: Option<TempDir>,
+    _removed_on_drop: Option<Scratch>,
 }
 
 struct Channels {
@@ -58,7 +58,7 @@ impl Store {
         if path.exists() && !path.is_dir() {
             return Err(StoreError::NotAStore { path: path.to_owned() });
         }
-        fs::create_dir_all(path).during("create", path)?;
+        create_lasting_folder(path).during("create", path)?;
         Self::open(path.to_owned(), Durability::Synced, None)
     }
 
@@ -75,7 +75,7 @@ impl Store {
         Self(Arc::new(Root::new(path, Durability::InMemory, Seal::new(), Lock(None), None)))
     }
 
-    fn open(path: PathBuf, durability: Durability, temporary: Option<TempDir>) -> Result<Self> {
+    fn open(path: PathBuf, durability: Durability, temporary: Option<Scratch>) -> Result<Self> {
         let lock = lock(&path, File::try_lock)?;
         let names = names_in(&path)?;
         let seal = if names.iter().any(|name| name == SEAL) {
@@ -229,7 +229,7 @@ impl Root {
         durability: Durability,
         seal: Seal,
         lock: Lock,
-        temporary: Option<TempDir>,
+        temporary: Option<Scratch>,
     ) -> Self {
         let last_folder = seal.values().map(|sealed| sealed.folder).max();
         let channels = Mutex::new(Channels {
@@ -321,7 +321,7 @@ mod tests {
 
     #[test]
     fn a_copy_of_the_locks_file_does_not_keep_a_closed_store_in_use() {
-        let folder = TempDir::new().unwrap();
+        let folder = tempfile::tempdir().unwrap();
         let store = Store::open_or_create(folder.path()).unwrap();
         let _inherited = store.0.lock.0.as_ref().unwrap().try_clone().unwrap();
         assert!(matches!(Store::open_or_create(folder.path()), Err(StoreError::InUse { .. })));
