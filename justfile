@@ -10,7 +10,21 @@ test *args:
 lint:
     cargo fmt --all --check
     cargo clippy --workspace --all-targets -- -D warnings
-    shellcheck .ci/run
+    shellcheck .ci/run .ci/licences
+    .ci/licences
+
+# Change one byte of a recorded ledger this many times, and audit each result.
+one-byte changes="6000":
+    FABREPLAY_TEST_CHANGES={{ changes }} cargo test --workspace --lib one_changed_byte -- --show-output
+
+# Try the limits under caps on memory and time, with a block of this many transactions on one key.
+limits transactions="100000":
+    FABREPLAY_TEST_TRANSACTIONS={{ transactions }} cargo test --workspace --lib tests::limits
+
+# Strike each job that writes with this many kills, and this many of each other fault.
+faults kills="64" others="24":
+    FABREPLAY_TEST_STRIKES={{ kills }} cargo test --workspace --test cli disk::a_kill -- --show-output
+    FABREPLAY_TEST_STRIKES={{ others }} cargo test --workspace --test cli faults::disk -- --show-output --skip a_kill
 
 # Time a replay, and with FABRIC_HOME set a real peer beside it, on one channel's block files.
 bench *folder:
