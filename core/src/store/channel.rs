@@ -100,11 +100,10 @@ impl ChannelStore {
         let savepoint = savepoint.transpose()?.unwrap_or_default();
         let summary = savepoint.summary.map(|digest| catalog.get(digest)).transpose()?;
 
-        // A quarter each for new records, for the cache and for indexes. The last is slack, for
-        // hash tables that double and for what the allocator holds back.
+        // A quarter each for new records and for indexes, and half for the cache.
         let share = memory_bytes / 4;
         let shelf = Arc::new(Shelf::new(lease.path.clone(), lease.durability(), share));
-        let main = Tree::open(shelf.clone(), &catalog, &savepoint.main_tables, Some(share))?;
+        let main = Tree::open(shelf.clone(), &catalog, &savepoint.main_tables, Some(2 * share))?;
         let ids = Tree::open(shelf.clone(), &catalog, &savepoint.id_tables, None)?;
         let journal = match is_in_memory {
             true => DataFile::in_memory(journal_path),

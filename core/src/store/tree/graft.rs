@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::cache::Cache;
 use super::run::RunWriter;
 use super::table::{Table, TableWriter};
-use super::{Then, Tree, Versions, list_runs};
+use super::{Sections, Then, Tree, Versions, list_runs};
 use crate::store::Result;
 
 /// A table in the making, of sections that its tree lacks.
@@ -88,11 +89,10 @@ impl Tree {
         let mut tables = self.tables.lock();
         tables.merge = None;
         tables.live.splice(..0, older.into_iter().map(Arc::new));
-        list_runs(&mut self.sections.write(), &tables.live);
+        self.relist(&mut self.sections.write(), &tables.live);
         Ok(())
     }
 
-    /// It leaves the cache as it is.
     pub fn drop_sections(&self, is_unwanted: impl Fn(&[u8]) -> bool) -> Result<()> {
         self.flush(Then::Closing)?;
         let tables = &mut *self.tables.lock();
@@ -106,7 +106,7 @@ impl Tree {
         }
         let mut sections = self.sections.write();
         sections.retain(|section, _| !is_unwanted(section));
-        list_runs(&mut sections, &tables.live);
+        self.relist(&mut sections, &tables.live);
         Ok(())
     }
 
@@ -117,6 +117,14 @@ impl Tree {
     fn push(&self, table: Table) {
         let mut tables = self.tables.lock();
         tables.live.push(Arc::new(table));
-        list_runs(&mut self.sections.write(), &tables.live);
+        self.relist(&mut self.sections.write(), &tables.live);
+    }
+
+    /// For tables whose records have changed without the cache's knowing.
+    fn relist(&self, sections: &mut Sections, tables: &[Arc<Table>]) {
+        self.cache.iter().for_each(Cache::clear);
+        // Some may have gone, and a new section takes the count as its number.
+        sections.values_mut().zip(0..).for_each(|(section, number)| section.number = number);
+        list_runs(sections, tables);
     }
 }

@@ -23,7 +23,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
 
-use self::cache::{Cache, CacheKey};
+use self::cache::Cache;
 use self::filter::KeyHash;
 pub(super) use self::graft::Graft;
 use self::memtable::Memtable;
@@ -61,6 +61,8 @@ type Sections = HashMap<Box<[u8]>, Section>;
 
 #[derive(Default)]
 struct Section {
+    /// Stands for its name in the cache.
+    number: u32,
     memtable: Memtable,
     /// Oldest first.
     runs: Vec<Arc<Run>>,
@@ -88,7 +90,7 @@ impl Tree {
         Ok(Self {
             sections: RwLock::new(sections),
             unflushed_bytes: AtomicUsize::new(0),
-            cache: cache_bytes.map(Cache::new),
+            cache: cache_bytes.map(|bytes| Cache::new(bytes, live.is_empty())),
             tables: Mutex::new(Tables { live, merge: None, retired: Vec::new() }),
             shelf,
         })
@@ -104,7 +106,9 @@ impl Tree {
         let answered = |is_hit| meters::count(meters::Cache::State, is_hit);
         // Held to the end, so that no flush can come between reading a record and caching it.
         let sections = self.sections.read();
-        let Some(Section { memtable, runs }) = sections.get(section) else { return Ok(None) };
+        let Some(Section { number, memtable, runs }) = sections.get(section) else {
+            return Ok(None);
+        };
         if let Some(record) = memtable.versions(key).next() {
             answered(true);
             return Ok(Some(read(record.version, record.value)));
@@ -113,7 +117,7 @@ impl Tree {
             answered(true);
             return Ok(None);
         }
-        let cache = self.cache.as_ref().map(|cache| (cache, CacheKey::new(section, key)));
+        let cache = self.cache.as_ref().map(|cache| (cache, cache.key(*number, key)));
         if let Some(known) = cache.as_ref().and_then(|(cache, key)| cache.get(key, &read)) {
             answered(true);
             return Ok(known);
@@ -136,7 +140,7 @@ impl Tree {
         read: impl Fn(Version, &[u8]) -> T,
     ) -> Result<Option<T>> {
         let sections = self.sections.read();
-        let Some(Section { memtable, runs }) = sections.get(section) else { return Ok(None) };
+        let Some(Section { memtable, runs, .. }) = sections.get(section) else { return Ok(None) };
         if let Some(record) = memtable.versions(key).find(|record| record.version <= limit) {
             return Ok(Some(read(record.version, record.value)));
         }
@@ -147,7 +151,7 @@ impl Tree {
     /// The key's oldest version. It walks over the newer ones, so it suits keys that have few.
     pub fn oldest(&self, section: &[u8], key: &[u8]) -> Result<Option<Version>> {
         let sections = self.sections.read();
-        let Some(Section { memtable, runs }) = sections.get(section) else { return Ok(None) };
+        let Some(Section { memtable, runs, .. }) = sections.get(section) else { return Ok(None) };
         let Some(mut cursor) = find(runs.iter(), Place::new(key, NEWEST))? else {
             return Ok(memtable.versions(key).last().map(|record| record.version));
         };
@@ -197,9 +201,10 @@ impl Tree {
         }
         let mut tables = self.tables.lock();
         tables.live.push(Arc::new(self.write_table(&self.sections.read(), then)?));
-        let mut sections = Sections::default();
+        let mut sections = self.sections.write();
         list_runs(&mut sections, &tables.live);
-        let flushed = mem::replace(&mut *self.sections.write(), sections);
+        let flushed: Vec<_> = sections.values_mut().map(|it| mem::take(&mut it.memtable)).collect();
+        drop(sections);
         drop(flushed);
         self.unflushed_bytes.store(0, Relaxed);
         Ok(())
@@ -219,16 +224,15 @@ impl Tree {
         let mut sections: Vec<_> = sections.iter().filter(|s| !s.1.memtable.is_empty()).collect();
         sections.sort_unstable_by_key(|(name, _)| *name);
         let mut writer = TableWriter::create(&self.shelf)?;
-        for (name, Section { memtable, runs }) in sections {
+        for (name, Section { number, memtable, .. }) in sections {
             writer
                 .add_run(name, |run| memtable.sorted().try_for_each(|record| run.push(record)))?;
-            // No reader asks the cache for these keys as long as the memtable has them. Of a section
-            // with no runs it holds nothing, so there is nothing that must be corrected.
-            let must_cache = !runs.is_empty() || then == Then::MoreWork;
-            if let Some(cache) = self.cache.as_ref().filter(|_| must_cache) {
-                memtable.newest().for_each(|r| cache.insert(&CacheKey::new(name, r.key), Some(r)));
+            // No reader asks the cache for these keys as long as the memtable has them.
+            if let Some(cache) = self.cache.as_ref().filter(|_| then == Then::MoreWork) {
+                memtable.newest().for_each(|record| cache.note_flushed(*number, record));
             }
         }
+        self.cache.iter().filter(|_| then == Then::Closing).for_each(Cache::clear);
         writer.finish()
     }
 
@@ -282,8 +286,13 @@ impl Tree {
 fn list_runs(sections: &mut Sections, tables: &[Arc<Table>]) {
     sections.values_mut().for_each(|section| section.runs.clear());
     for (name, run) in tables.iter().flat_map(|table| &table.runs) {
-        sections.entry(name.clone()).or_default().runs.push(run.clone());
+        section_named(sections, name).runs.push(run.clone());
     }
+}
+
+fn section_named<'a>(sections: &'a mut Sections, name: &[u8]) -> &'a mut Section {
+    let number = u32::try_from(sections.len()).expect("so many sections fit in no memory");
+    sections.entry(name.into()).or_insert_with(|| Section { number, ..Section::default() })
 }
 
 /// The first hit among `runs`.
@@ -302,7 +311,7 @@ impl Batch<'_> {
     pub fn insert(&mut self, section: &[u8], record: Record) {
         let memtable = match self.sections.get_mut(section) {
             Some(section) => &mut section.memtable,
-            None => &mut self.sections.entry(section.into()).or_default().memtable,
+            None => &mut section_named(&mut self.sections, section).memtable,
         };
         let before = memtable.memory_bytes();
         memtable.insert(record);
