@@ -50,6 +50,8 @@ enum EngineFlag {
     Pipeline,
     /// One transaction after another: the reference
     Serial,
+    #[value(hide = true)]
+    Lockstep,
 }
 
 fn chaincode_name(text: &str) -> Result<String, &'static str> {
@@ -89,6 +91,7 @@ impl RunFlags {
         options.engine = match self.engine {
             EngineFlag::Pipeline => Engine::Pipeline,
             EngineFlag::Serial => Engine::Serial,
+            EngineFlag::Lockstep => Engine::Lockstep,
         };
         options
     }

@@ -33,7 +33,7 @@ impl TraceOutput {
 /// Refuses settings that do not go together. The scope may come from them or from a store.
 pub(super) fn check_compatible(job: Job, options: &Options, scope: &Scope) -> Result<(), Error> {
     let (traces, trusts) = (options.trace.is_some(), options.trust_recorded);
-    Err(if traces && options.engine == Engine::Serial {
+    Err(if traces && options.engine != Engine::Pipeline {
         Error::SerialTrace
     } else if traces && !scope.is_full() {
         Error::SparseTrace

@@ -11,7 +11,8 @@ use crate::meters;
 use crate::rules::Plugins;
 use crate::store::ChannelStore;
 
-/// Shares of the memory budget, in eighths. The rest is headroom for the allocator.
+/// Shares of the memory budget, in eighths. Identities get half of one, and the rest is headroom
+/// for the allocator.
 const TABLE_SHARE: usize = 1;
 const WINDOW_SHARE: usize = 1;
 const STORE_SHARE: usize = 4;
@@ -55,6 +56,7 @@ impl Equipment {
             store,
             workers: &self.workers,
             window_bytes: (self.memory_unit * WINDOW_SHARE).max(1),
+            identity_bytes: self.memory_unit / 2,
             trace: None,
         }
     }

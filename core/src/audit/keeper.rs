@@ -239,7 +239,11 @@ impl<'a> Keeper<'a> {
     }
 
     /// Extends our chain of commit hashes, and holds the block against its record.
-    fn compare(&mut self, block: &JudgedBlock, soundness: &Soundness) -> Result<(), StoreError> {
+    fn compare(
+        &mut self,
+        block: &mut JudgedBlock,
+        soundness: &Soundness,
+    ) -> Result<(), StoreError> {
         let number = block.prepared.number();
         // A commit hash covers every chaincode.
         let bytes = if self.scope().is_sparse() { None } else { self.extend_commit_hash(block)? };
@@ -256,11 +260,10 @@ impl<'a> Keeper<'a> {
     /// Gives the block's part of the chain, unless the recorded hash had to be assumed.
     fn extend_commit_hash(
         &mut self,
-        block: &JudgedBlock,
+        block: &mut JudgedBlock,
     ) -> Result<Option<CommitBytes>, StoreError> {
         let number = block.prepared.number();
-        let codes: Vec<_> = block.verdicts.iter().map(|verdict| verdict.code).collect();
-        let mut bytes = CommitBytes::assemble(&codes, block.updates);
+        let mut bytes = block.take_commit_bytes();
         let ours = match number {
             1 => Some(&[][..]),
             _ => self.commit_hash.as_ref().map(|hash| &hash[..]),
@@ -284,7 +287,7 @@ impl<'a> Keeper<'a> {
             compare_envelopes(prepared, soundness, &mut self.record);
             return Ok(());
         };
-        self.compare(&block, soundness)?;
+        self.compare(&mut block, soundness)?;
         self.record.note_chaincodes_in(prepared.transactions());
         self.note_trust(prepared);
 

@@ -88,6 +88,11 @@ impl ChannelConfig {
         })
     }
 
+    /// From now on it remembers no more judged identities than fit in so many bytes.
+    pub fn limit_identities(&self, bytes: usize) {
+        self.membership.limit_cache(bytes);
+    }
+
     pub fn channel_id(&self) -> &str {
         &self.channel_id
     }

@@ -46,7 +46,7 @@ impl MemoryPeer {
     /// Judges and commits the next block. The first must be a genesis block.
     pub fn apply(&mut self, block: &Block) -> Result<MemoryOutcome, BlockFault> {
         let received = self.intake.receive(block.clone(), &self.crypto);
-        let block = prepare(vec![received], &self.crypto).remove(0);
+        let block = prepare(vec![received], &self.crypto, None).remove(0);
         block.fault.clone().map_or(Ok(()), Err)?;
         let (verdicts, updates) = judge_block(&block, &self.state, &self.plugins);
         self.state.commit(&block, &updates);

@@ -9,6 +9,7 @@ mod member;
 mod memory;
 mod pipeline;
 mod prepare;
+mod results;
 mod serial;
 #[cfg(test)]
 mod tests;
@@ -26,10 +27,11 @@ pub(crate) use member::{Ballot, Candidate, Member, OtherBlock, Saved};
 #[cfg(test)]
 pub(crate) use memory::MemoryOutcome;
 pub(crate) use memory::MemoryPeer;
-pub(crate) use prepare::{PREPARE_TRANSACTIONS, PreparedBlock, next_batch, prepare};
+pub(crate) use prepare::{PREPARE_TRANSACTIONS, PreparedBlock, next_batch};
 pub(crate) use trace::{MemberTrace, TRACE_FORMAT, Trace, TraceFile, TracedEntry};
 pub(crate) use workbench::Workbench;
 
+use crate::ledger::commit_hash::CommitBytes;
 use crate::ledger::{Block, Update};
 use crate::meters::{Stage, during};
 use crate::rules::{Plugins, Verdict};
@@ -44,6 +46,9 @@ pub enum Engine {
     Pipeline,
     /// One transaction after another, on one thread: the reference.
     Serial,
+    /// The same, but the workers share each block's signatures, as in Fabric. For the benchmark.
+    #[doc(hidden)]
+    Lockstep,
 }
 
 /// What an engine works with.
@@ -55,6 +60,8 @@ pub(crate) struct Tools<'a> {
     pub workers: &'a rayon::ThreadPool,
     /// The bytes of blocks that may be in flight.
     pub window_bytes: usize,
+    /// The bytes of judged identities that a configuration may remember.
+    pub identity_bytes: usize,
     /// Where the pipeline records its steps.
     pub trace: Option<&'a Trace<'a>>,
 }
@@ -66,12 +73,33 @@ pub(crate) struct JudgedBlock<'a> {
     /// In ledger order.
     pub updates: &'a [Update],
     pub contents: Option<BlockContents>,
+    /// Those of `verdicts` and `updates`, if a worker has assembled them already.
+    pub commit_bytes: Option<CommitBytes>,
 }
 
 impl<'a> JudgedBlock<'a> {
-    pub fn unjudged(prepared: &'a PreparedBlock) -> Self {
-        Self { prepared, verdicts: Vec::new(), updates: &[], contents: None }
+    pub fn new(
+        prepared: &'a PreparedBlock,
+        verdicts: Vec<Verdict>,
+        updates: &'a [Update],
+        contents: Option<BlockContents>,
+    ) -> Self {
+        Self { prepared, verdicts, updates, contents, commit_bytes: None }
     }
+
+    /// The block's part of the commit hash.
+    pub fn take_commit_bytes(&mut self) -> CommitBytes {
+        self.commit_bytes.take().unwrap_or_else(|| commit_bytes(&self.verdicts, self.updates))
+    }
+
+    pub fn unjudged(prepared: &'a PreparedBlock) -> Self {
+        Self::new(prepared, Vec::new(), &[], None)
+    }
+}
+
+fn commit_bytes(verdicts: &[Verdict], updates: &[Update]) -> CommitBytes {
+    let codes: Vec<_> = verdicts.iter().map(|verdict| verdict.code).collect();
+    CommitBytes::assemble(&codes, updates)
 }
 
 /// Takes each block in order, and either puts it in the store or ends the run.
@@ -93,7 +121,8 @@ impl Engine {
         });
         match self {
             Self::Pipeline => pipeline::run(received, tools, commit),
-            Self::Serial => serial::run(received, tools, commit),
+            Self::Serial => serial::run(received, tools, None, commit),
+            Self::Lockstep => serial::run(received, tools, Some(tools.workers), commit),
         }
     }
 }

@@ -83,7 +83,7 @@ pub(super) fn run(
         thread::scope(|threads| {
             threads.spawn(meters::carried(move || driver.read(received, jobs)));
             let _guard = StopOnPanic(driver);
-            let outcome = driver.commit_in_order(commit);
+            let outcome = driver.commit_in_order(commit, jobs);
             driver.stop(None);
             outcome
         })
@@ -148,7 +148,7 @@ impl Driver<'_> {
         }
     }
 
-    fn commit_in_order(&self, mut commit: impl Commit) -> Result<(), StoreError> {
+    fn commit_in_order(&self, mut commit: impl Commit, jobs: &Scope) -> Result<(), StoreError> {
         let mut state = self.state.lock();
         while !(state.is_stopped || (state.has_read_all && state.machine.is_empty())) {
             let Some(number) = state.machine.block_to_commit() else {
@@ -157,9 +157,12 @@ impl Driver<'_> {
             };
             meters::sample(|| state.machine.depths());
             drop(state);
-            if during(Stage::Compare, || self.bench.commit(number, &mut commit))?.is_break() {
+            let (flow, remains) =
+                during(Stage::Compare, || self.bench.commit_leaving(number, &mut commit))?;
+            if flow.is_break() {
                 return Ok(());
             }
+            jobs.spawn(move |_| drop(remains));
             state = self.state.lock();
             state.machine.evicted();
             if state.machine.has_room() {

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use fabreplay_crypto::Crypto;
+use fabreplay_crypto::{Crypto, Messages, sha256};
+use rayon::ThreadPool;
+use rayon::prelude::*;
 use self_cell::self_cell;
 
+use super::Tools;
 use super::intake::{Received, Reconfiguration};
 use crate::channel::ChannelConfig;
 use crate::ledger::{Block, BlockParts, Hash, StateDb, Transaction};
@@ -51,6 +54,7 @@ pub(crate) struct PreparedBlock {
     pub roles: Vec<Role>,
     /// A feeder vouches for it, in place of the checks that need every envelope.
     is_sparse: bool,
+    has_config: bool,
 }
 
 impl PreparedBlock {
@@ -84,7 +88,7 @@ impl PreparedBlock {
     }
 
     pub fn has_config(&self) -> bool {
-        self.transactions().iter().any(Transaction::is_config)
+        self.has_config
     }
 
     pub(super) fn judge<'a>(&'a self, plugins: &'a Plugins) -> Option<Judge<'a>> {
@@ -107,8 +111,9 @@ impl PreparedBlock {
     fn encode(&self, with_calls: bool) -> Option<BlockContents> {
         let is_judged = |tx| with_calls && self.duty(tx) == Duty::Judge;
         let holds = |name: &str| self.holds(name);
+        let transactions = (self.transactions(), &self.credentials[..]);
         self.is_judged
-            .then(|| BlockContents::of_share(self.number(), self.transactions(), is_judged, holds))
+            .then(|| BlockContents::of_share(self.number(), transactions, is_judged, holds))
     }
 
     /// Each transaction that gets credentials, with the configuration to check them under if they
@@ -143,7 +148,9 @@ impl PreparedBlock {
         }
         let is_genesis = self.number() == 0;
         let pairs = self.decoded.borrow_dependent().iter().zip(&mut self.credentials);
-        for (index, (tx, credentials)) in pairs.enumerate() {
+        for (index, (tx, credentials)) in
+            pairs.enumerate().take_while(|_| is_genesis || self.has_config)
+        {
             if is_genesis {
                 *credentials = Credentials::default();
             } else if tx.is_config() && credentials.envelope_fault.is_none() && !self.reconfigures {
@@ -174,20 +181,50 @@ pub(crate) fn next_batch<T>(
     Some(batch).filter(|batch| !batch.is_empty())
 }
 
-/// Prepares several blocks together, since signatures are cheaper in large batches.
-pub(crate) fn prepare(received: Vec<Received>, crypto: &Crypto) -> Vec<PreparedBlock> {
-    let (mut blocks, outcomes): (Vec<_>, Vec<_>) =
-        during(Stage::Decode, || received.into_iter().map(decode).unzip());
+impl Tools<'_> {
+    /// [`prepare`] within the run's memory. Any `helpers` share the checking of credentials.
+    pub(crate) fn prepare(
+        &self,
+        received: Vec<Received>,
+        helpers: Option<&ThreadPool>,
+    ) -> Vec<PreparedBlock> {
+        let configs = received.iter().flat_map(|block| &block.config);
+        configs.for_each(|config| config.limit_identities(self.identity_bytes));
+        prepare(received, self.crypto, helpers)
+    }
+}
 
-    let full = blocks.iter().filter(|block| !block.is_sparse);
-    let full: Vec<_> = full.map(|b| (b.parts(), b.transactions(), b.config.as_deref())).collect();
-    let faults = during(Stage::Hash, || check_blocks(&full, crypto));
+/// Prepares several blocks together, since signatures are cheaper in large batches.
+pub(super) fn prepare(
+    received: Vec<Received>,
+    crypto: &Crypto,
+    helpers: Option<&ThreadPool>,
+) -> Vec<PreparedBlock> {
+    // Hashing comes first: it streams the bytes into the cache, where decoding then jumps about.
+    let digests = during(Stage::Hash, || digests_of(&received, crypto));
+    let (mut blocks, outcomes): (Vec<_>, Vec<_>) =
+        during(Stage::Decode, || received.into_iter().zip(&digests).map(decode).unzip());
+
+    let full = blocks.iter().zip(&digests).filter(|(block, _)| !block.is_sparse);
+    let (full, data_hashes): (Vec<_>, Vec<_>) = full
+        .map(|(b, digests)| {
+            ((b.parts(), b.transactions(), b.config.as_deref()), digests.of_all(b.parts()))
+        })
+        .unzip();
+    let faults = during(Stage::Hash, || check_blocks(&full, &data_hashes, crypto));
     for (block, fault) in blocks.iter_mut().filter(|block| !block.is_sparse).zip(faults) {
         block.is_trusted &= fault.is_none() && !block.has_config();
         block.fault = fault;
     }
     let to_check: Vec<_> = blocks.iter().flat_map(PreparedBlock::with_configs).flatten().collect();
-    let mut checked = check_credentials(&to_check, crypto).into_iter();
+    let checked = match helpers {
+        None => check_credentials(&to_check, crypto),
+        Some(helpers) => helpers.install(|| {
+            let share = to_check.len().div_ceil(helpers.current_num_threads()).max(1);
+            to_check.par_chunks(share).flat_map_iter(|all| check_credentials(all, crypto)).collect()
+        }),
+    };
+    let mut checked = checked.into_iter();
 
     for (block, outcome) in blocks.iter_mut().zip(outcomes) {
         let credentials = block.with_configs().map(|tx| tx.and_then(|_| checked.next()));
@@ -197,7 +234,51 @@ pub(crate) fn prepare(received: Vec<Received>, crypto: &Crypto) -> Vec<PreparedB
     blocks
 }
 
-fn decode(received: Received) -> (PreparedBlock, Option<Reconfiguration>) {
+/// The SHA-256 of a block's envelopes.
+enum Digests {
+    OfAll(Hash),
+    /// Of each that is not empty, in a block that seems to be sparse.
+    OfEach(Vec<Hash>),
+}
+
+impl Digests {
+    fn of_all(&self, block: &BlockParts) -> Hash {
+        match self {
+            Self::OfAll(data_hash) => *data_hash,
+            Self::OfEach(_) => sha256(&block.envelopes),
+        }
+    }
+
+    fn of_each(&self) -> &[Hash] {
+        match self {
+            Self::OfAll(_) => &[],
+            Self::OfEach(digests) => digests,
+        }
+    }
+}
+
+fn digests_of(received: &[Received], crypto: &Crypto) -> Vec<Digests> {
+    let mut messages = Messages::default();
+    let counts = received.iter().map(|Received { block, seat, was_saved, .. }| {
+        let (envelopes, before) = (block.parts().envelopes.iter().copied(), messages.len());
+        let is_fed = !was_saved && seat.as_ref().is_some_and(|seat| seat.feeder.is_some());
+        if !(is_fed && Manifest::is_in(block.parts())) {
+            messages.push(envelopes);
+            return None;
+        }
+        envelopes.filter(|bytes| !bytes.is_empty()).for_each(|bytes| messages.push([bytes]));
+        Some(messages.len() - before)
+    });
+    let counts: Vec<_> = counts.collect();
+    let mut digests = crypto.sha256_batch(&messages).into_iter();
+    let of_block = |count| match count {
+        None => Digests::OfAll(digests.next().expect("each message has a digest")),
+        Some(count) => Digests::OfEach(digests.by_ref().take(count).collect()),
+    };
+    counts.into_iter().map(of_block).collect()
+}
+
+fn decode((received, digests): (Received, &Digests)) -> (PreparedBlock, Option<Reconfiguration>) {
     let Received {
         block,
         config,
@@ -214,14 +295,15 @@ fn decode(received: Received) -> (PreparedBlock, Option<Reconfiguration>) {
     let decoded = DecodedBlock::new(block, |block| {
         let (parts, envelopes) = (block.parts(), block.parts().envelopes.iter());
         // A saved block that is whole may have been taken as such, with a manifest that nobody signed.
-        let is_thinned = || fabreplay_crypto::sha256(&parts.envelopes) != parts.header.data_hash;
+        let is_thinned = || digests.of_all(parts) != parts.header.data_hash;
         if let Some(seat) = &seat
             && if was_saved { is_thinned() } else { seat.feeder.is_some() }
             && let Some(manifest) = Manifest::read(parts)
         {
             (roles, is_sparse) = (seat.roles(&manifest.summaries), true);
             let feeder = seat.feeder.filter(|_| !was_saved);
-            let problem = feeder.and_then(|feeder| manifest.check(parts, &feeder, &roles).err());
+            let problem = feeder
+                .and_then(|feeder| manifest.check(parts, &feeder, &roles, digests.of_each()).err());
             fault = problem.map(|(index, problem)| BlockFault::Sparse { index, problem });
             let entries = envelopes.zip(&manifest.summaries).map(|(bytes, summary)| {
                 if bytes.is_empty() { summary.stand_in() } else { Transaction::decode(bytes) }
@@ -236,6 +318,7 @@ fn decode(received: Received) -> (PreparedBlock, Option<Reconfiguration>) {
     });
     let block = PreparedBlock {
         hash,
+        has_config: decoded.borrow_dependent().iter().any(Transaction::is_config),
         decoded,
         config,
         is_judged,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::claims::Claims;
 use super::committed::{Committed, StoreReader, overlay};
 use super::intake::Received;
-use super::prepare::{PreparedBlock, prepare};
+use super::prepare::PreparedBlock;
 use super::{Commit, JudgedBlock, Tools};
 use crate::ledger::{Entry, Key, KeyRange, KeyRef, Update, Version};
 use crate::meters::{Stage, during};
@@ -15,15 +15,16 @@ use crate::store::StoreError;
 pub(super) fn run(
     received: impl Iterator<Item = Received>,
     tools: Tools,
+    helpers: Option<&rayon::ThreadPool>,
     mut commit: impl Commit,
 ) -> Result<(), StoreError> {
-    for prepared in received.flat_map(|block| prepare(vec![block], tools.crypto)) {
+    for prepared in received.flat_map(|block| tools.prepare(vec![block], helpers)) {
         let state = StoreReader::new(tools.store);
         let (verdicts, updates) =
             during(Stage::Judge, || judge_block(&prepared, &state, tools.plugins));
         state.finish()?;
         let contents = during(Stage::Plan, || prepared.contents_for(tools.store));
-        let block = JudgedBlock { prepared: &prepared, verdicts, updates: &updates, contents };
+        let block = JudgedBlock::new(&prepared, verdicts, &updates, contents);
         if during(Stage::Compare, || commit(block))?.is_break() {
             break;
         }

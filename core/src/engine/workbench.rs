@@ -12,7 +12,8 @@ use super::committed::{Committed, StoreReader, overlay};
 use super::dirty::DirtyState;
 use super::footprint::{footprints, repeated_ids};
 use super::intake::Received;
-use super::prepare::{PreparedBlock, prepare};
+use super::prepare::PreparedBlock;
+use super::results::{Gathered, Results};
 use super::trace::{self, Event, Look, MemberTrace, Moment, Witness};
 use super::{Commit, JudgedBlock, Tools};
 use crate::ledger::{Entry, KeyRange, KeyRef, Update, Version};
@@ -34,11 +35,11 @@ pub(super) struct OpenBlock {
     claims: Mutex<Claims>,
     /// Spares most blocks the lock on `claims`.
     has_blocked_keys: AtomicBool,
-    /// The result map. It goes by position, since ids can repeat.
-    results: Mutex<Vec<Option<Decided>>>,
+    results: Mutex<Results>,
 }
 
-type Decided = (Verdict, Vec<Update>);
+/// A committed block, which takes a while to free.
+pub(super) struct Remains(#[expect(dead_code)] (Arc<OpenBlock>, Vec<Update>));
 
 impl<'a> Workbench<'a> {
     pub fn new(tools: Tools<'a>) -> Self {
@@ -47,7 +48,7 @@ impl<'a> Workbench<'a> {
 
     /// Gives the number and the footprints of each block.
     pub fn prepare(&self, received: Vec<Received>) -> Vec<(u64, Footprints)> {
-        let blocks = prepare(received, self.tools.crypto).into_iter().map(|prepared| {
+        let blocks = self.tools.prepare(received, None).into_iter().map(|prepared| {
             let (number, transactions) = (prepared.number(), prepared.judged_transactions());
             let use_ids = || {
                 for (index, tx) in (0..).zip(transactions) {
@@ -57,12 +58,10 @@ impl<'a> Workbench<'a> {
             trace::step(self.tools.trace, || trace::prepared(&prepared), use_ids);
             let is_repeated = repeated_ids(transactions);
             let footprints = footprints(&prepared, &is_repeated);
-            let results = (0..transactions.len()).map(|index| {
-                (prepared.duty(index) == Duty::None).then(|| (Verdict::NOT_VALIDATED, Vec::new()))
-            });
+            let has_part = (0..transactions.len()).map(|index| prepared.duty(index) != Duty::None);
             let block = OpenBlock {
                 contents: Mutex::new(prepared.contents_for(self.tools.store)),
-                results: Mutex::new(results.collect()),
+                results: Mutex::new(Results::awaiting(has_part)),
                 prepared,
                 is_repeated,
                 claims: Mutex::default(),
@@ -100,6 +99,8 @@ impl<'a> Workbench<'a> {
                     }
                 }
             }
+            // A sparse peer has no commit hash.
+            block.results.lock().gather_if_decided(block.prepared.seat.is_none());
         }
     }
 
@@ -143,7 +144,7 @@ impl<'a> Workbench<'a> {
         // A peer that has not judged the envelope keeps no verdict for it.
         let is_judge = block.prepared.duty(index) == Duty::Judge;
         let verdict = if is_judge { decision.verdict } else { Verdict::NOT_VALIDATED };
-        block.results.lock()[index] = Some((verdict, decision.updates));
+        block.results.lock().decide(index, verdict, decision.updates);
     }
 
     /// Commits a block that is fully decided, and only then evicts it from the dirty state.
@@ -152,17 +153,20 @@ impl<'a> Workbench<'a> {
         number: u64,
         commit: &mut impl Commit,
     ) -> Result<ControlFlow<()>, StoreError> {
+        self.commit_leaving(number, commit).map(|(flow, _)| flow)
+    }
+
+    /// The same, for a caller that has the block freed elsewhere.
+    pub(super) fn commit_leaving(
+        &self,
+        number: u64,
+        commit: &mut impl Commit,
+    ) -> Result<(ControlFlow<()>, Remains), StoreError> {
         let block = self.blocks.lock().remove(&number).expect("an admitted block is prepared");
-        let results = std::mem::take(&mut *block.results.lock());
-        let mut verdicts = Vec::with_capacity(results.len());
-        let mut updates = Vec::with_capacity(results.iter().flatten().map(|r| r.1.len()).sum());
-        for result in results {
-            let (verdict, its_updates) = result.expect("a block is committed once it is decided");
-            verdicts.push(verdict);
-            updates.extend(its_updates);
-        }
+        let Gathered { verdicts, updates, commit_bytes } = block.results.lock().take();
         let (prepared, contents) = (&block.prepared, block.contents.lock().take());
-        let flow = commit(JudgedBlock { prepared, verdicts, updates: &updates, contents })?;
+        let flow =
+            commit(JudgedBlock { prepared, verdicts, updates: &updates, contents, commit_bytes })?;
 
         let evict = || {
             updates.iter().for_each(|update| self.dirty.evict(&update.key, number));
@@ -173,7 +177,7 @@ impl<'a> Workbench<'a> {
         if flow.is_continue() {
             trace::step(self.tools.trace, || Event::Evict { block: number }, evict);
         }
-        Ok(flow)
+        Ok((flow, Remains((block, updates))))
     }
 }
 

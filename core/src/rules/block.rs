@@ -1,12 +1,12 @@
 //! What a peer checks before it accepts a block (`VerifyBlock`).
 
-use fabreplay_crypto::{Crypto, Messages};
+use fabreplay_crypto::Crypto;
 
 use super::Manifest;
 use super::credentials::{Signature, verify_claims};
 use crate::channel::{ChannelConfig, PolicyResult};
 use crate::ledger::proto::wire::{self, Reader, Value};
-use crate::ledger::{BlockParts, Part, Transaction, header_bytes};
+use crate::ledger::{BlockParts, Hash, Part, Transaction, header_bytes};
 
 /// The first thing for which a peer would refuse a block, apart from its place in the chain.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,13 +34,16 @@ pub(crate) enum BlockFault {
 pub(crate) type BlockToCheck<'a> =
     (&'a BlockParts<'a>, &'a [Transaction<'a>], Option<&'a ChannelConfig>);
 
-pub(crate) fn check_blocks(blocks: &[BlockToCheck], crypto: &Crypto) -> Vec<Option<BlockFault>> {
-    let mut contents = Messages::default();
-    blocks.iter().for_each(|(block, ..)| contents.push(block.envelopes.iter().copied()));
-    let data_hashes = crypto.sha256_batch(&contents);
+/// `data_hashes` are those that the caller has worked out from each block's envelopes.
+pub(crate) fn check_blocks(
+    blocks: &[BlockToCheck],
+    data_hashes: &[Hash],
+    crypto: &Crypto,
+) -> Vec<Option<BlockFault>> {
+    assert_eq!(blocks.len(), data_hashes.len());
     let results = blocks.iter().zip(data_hashes).zip(check_signatures(blocks, crypto));
     results
-        .map(|((&(block, transactions, config), data_hash), signatures)| {
+        .map(|((&(block, transactions, config), &data_hash), signatures)| {
             if block.header.data_hash != data_hash {
                 let is_sparse = Manifest::is_in(block) && block.envelopes.contains(&&[][..]);
                 let problem = "it is a sparse block, which only a peer of its plan can check";

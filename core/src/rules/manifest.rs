@@ -4,7 +4,8 @@
 //! has checked the whole signs a Merkle root instead. Every leaf is sent, since a proof for some
 //! leaves could not show that none was withheld.
 
-use ring::signature::{ED25519, Ed25519KeyPair, UnparsedPublicKey};
+use fabreplay_crypto::{Crypto, MessageHash, Messages, PublicKey, Signed, verify};
+use ring::signature::Ed25519KeyPair;
 
 use super::seat::{Duty, Role, Summary};
 use crate::ledger::proto::wire::{Reader, put_length_prefixed};
@@ -16,6 +17,8 @@ type Digest = [u8; 32];
 /// Opens the slot, and what is signed.
 const FORMAT: &[u8] = b"fabreplay sparse block, format 1\n";
 const SIGNATURE_BYTES: usize = 64;
+/// What RFC 8410 puts before the bytes of a key.
+const ED25519_KEY_INFO: &[u8] = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00";
 
 /// What a sparse block says about all of its transactions.
 pub(crate) struct Manifest<'a> {
@@ -27,11 +30,17 @@ pub(crate) struct Manifest<'a> {
 
 impl<'a> Manifest<'a> {
     /// The slot for a block that has been checked.
-    pub fn sign(block: &BlockParts, summaries: &[Summary], key: &Ed25519KeyPair) -> Vec<u8> {
-        let leaves = summaries.iter().zip(&block.envelopes).map(|(summary, envelope)| {
-            let leaf = (Digest::from(blake3::hash(envelope)), summary);
-            postcard::to_stdvec(&leaf).expect("a summary is plain data")
-        });
+    pub fn sign(
+        block: &BlockParts,
+        summaries: &[Summary],
+        key: &Ed25519KeyPair,
+        crypto: &Crypto,
+    ) -> Vec<u8> {
+        let mut envelopes = Messages::default();
+        block.envelopes.iter().for_each(|envelope| envelopes.push([*envelope]));
+        let leaves = crypto.sha256_batch(&envelopes).into_iter().zip(summaries);
+        let leaves =
+            leaves.map(|leaf| postcard::to_stdvec(&leaf).expect("a summary is plain data"));
         let leaves: Vec<_> = leaves.collect();
         let mut slot = [FORMAT, key.sign(&signed_bytes(block, &leaves)).as_ref()].concat();
         leaves.iter().for_each(|leaf| put_length_prefixed(&mut slot, leaf));
@@ -67,20 +76,23 @@ impl<'a> Manifest<'a> {
     }
 
     /// Says what is wrong with the block for a peer with these roles, and in which transaction.
+    /// `digests` are the SHA-256 of each envelope that is not empty.
     pub fn check(
         &self,
         block: &BlockParts,
         feeder: &FeederPublicKey,
         roles: &[Role],
+        digests: &[Digest],
     ) -> Result<(), (Option<usize>, &'static str)> {
-        UnparsedPublicKey::new(&ED25519, feeder)
-            .verify(&signed_bytes(block, &self.leaves), self.signature)
-            .map_err(|_| (None, "the plan's feeder did not sign its summaries"))?;
+        if !has_signed(feeder, &signed_bytes(block, &self.leaves), self.signature) {
+            return Err((None, "the plan's feeder did not sign its summaries"));
+        }
+        let mut digests = digests.iter();
         for (index, (envelope, role)) in block.envelopes.iter().zip(roles).enumerate() {
             if envelope.is_empty() && role.duty == Duty::Judge {
                 return Err((Some(index), "the transaction is this peer's, and was withheld"));
             }
-            if !envelope.is_empty() && blake3::hash(envelope) != self.envelope_digests[index] {
+            if !envelope.is_empty() && digests.next() != Some(&self.envelope_digests[index]) {
                 return Err((Some(index), "the transaction is not the one that the feeder saw"));
             }
         }
@@ -95,6 +107,17 @@ impl<'a> Summary<'a> {
         tx.header.tx_id = self.id.filter(|_| !self.id_is_derived).unwrap_or_default();
         tx
     }
+}
+
+fn has_signed(feeder: &FeederPublicKey, message: &[u8], signature: &[u8]) -> bool {
+    PublicKey::from_spki(&[ED25519_KEY_INFO, feeder].concat()).is_ok_and(|key| {
+        verify(&Signed {
+            key: &key,
+            hash: MessageHash::Sha256,
+            parts: [message, &[], &[]],
+            signature,
+        })
+    })
 }
 
 fn signed_bytes(block: &BlockParts, leaves: &[impl AsRef<[u8]>]) -> Vec<u8> {

@@ -29,7 +29,7 @@ mod writes;
 pub(crate) use block::{BlockFault, check_blocks};
 pub(crate) use conflict::first_conflict;
 pub(crate) use couchdb::unstorable_write;
-pub(crate) use credentials::{Credentials, check_credentials};
+pub(crate) use credentials::{Credentials, Signature, check_credentials};
 pub(crate) use definition::{
     FIELDS_PREFIX, LIFECYCLE, LSCC, LSCC_COLLECTIONS_SUFFIX, METADATA_PREFIX, STANDARD_PLUGIN,
     defined_by, definition_keys, field_bytes,

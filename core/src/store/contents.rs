@@ -1,14 +1,17 @@
 //! What the journal keeps of a block's transactions, encoded before the block is judged.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use fabreplay_crypto::sha256;
 use foldhash::HashMap;
 
 use super::layout::{IdKey, flag};
+use crate::channel::Identity;
 use crate::ledger::proto::Message;
 use crate::ledger::proto::wire::{put_length_prefixed, put_varint};
 use crate::ledger::{NamespaceSet, Transaction};
+use crate::rules::{Credentials, Signature};
 
 /// The start of the SHA-256 of a serialized identity. It means the same in every store, so a
 /// chaincode's part of a block moves between stores unchanged.
@@ -49,18 +52,36 @@ struct Part {
 #[derive(Default)]
 struct Signers<'a> {
     numbers: HashMap<&'a [u8], usize>,
+    numbers_of_known: HashMap<*const Identity, usize>,
     listed: Vec<(SignerDigest, Vec<u8>)>,
+}
+
+impl<'a> Signers<'a> {
+    /// `known` was made from these bytes, and lives as long as this does.
+    fn number(&mut self, identity: &'a [u8], known: Option<&Signature>) -> usize {
+        let mut by_bytes = || {
+            *self.numbers.entry(identity).or_insert_with(|| {
+                let hash = sha256(&[identity]);
+                self.listed.push((std::array::from_fn(|i| hash[i]), [&[0], identity].concat()));
+                self.listed.len() - 1
+            })
+        };
+        let Some(known) = known else { return by_bytes() };
+        debug_assert_eq!(**known.identity.serialized(), *identity);
+        *self.numbers_of_known.entry(Arc::as_ptr(&known.identity)).or_insert_with(by_bytes)
+    }
 }
 
 impl BlockContents {
     pub fn encode(number: u64, transactions: &[Transaction]) -> Self {
-        Self::of_share(number, transactions, |_| true, |_| true)
+        Self::of_share(number, (transactions, &[]), |_| true, |_| true)
     }
 
     /// For a sparse peer: every id, the calls that it judged, and their sets in what it holds.
+    /// Any credentials only save finding each signer by its bytes.
     pub fn of_share(
         number: u64,
-        transactions: &[Transaction],
+        (transactions, credentials): (&[Transaction], &[Credentials]),
         is_judged: impl Fn(usize) -> bool,
         holds: impl Fn(&str) -> bool,
     ) -> Self {
@@ -89,7 +110,7 @@ impl BlockContents {
             }
             let part = parts.entry(tx.chaincode()).or_default();
             put_varint(&mut part.calls, index);
-            part.write_call(tx, &mut signers);
+            part.write_call(tx, credentials.get(index as usize), &mut signers);
             write_sizes(tx, set_bytes, &mut part.calls);
         }
         put_varint(&mut bytes, parts.len() as u64);
@@ -148,7 +169,12 @@ fn write_sizes(tx: &Transaction, set_bytes: usize, out: &mut Vec<u8>) {
 }
 
 impl Part {
-    fn write_call<'a>(&mut self, tx: &Transaction<'a>, signers: &mut Signers<'a>) {
+    fn write_call<'a>(
+        &mut self,
+        tx: &Transaction<'a>,
+        credentials: Option<&Credentials>,
+        signers: &mut Signers<'a>,
+    ) {
         let (time, function, event) = (&tx.header.timestamp, tx.function(), &tx.action.event);
         let out = &mut self.calls;
         let flags = flag(time.is_some(), call_flags::HAS_TIME)
@@ -167,19 +193,16 @@ impl Part {
             put_length_prefixed(out, event.name.as_bytes());
             put_length_prefixed(out, event.payload);
         }
-        self.write_signer(tx.signature_header.creator, signers);
+        let creator = credentials.and_then(|known| known.creator.as_ref());
+        self.write_signer(signers.number(tx.signature_header.creator, creator), signers);
         put_varint(&mut self.calls, tx.action.endorsements.len() as u64);
-        for endorsement in &tx.action.endorsements {
-            self.write_signer(endorsement.endorser, signers);
+        for (place, endorsement) in tx.action.endorsements.iter().enumerate() {
+            let known = credentials.and_then(|known| known.endorsements.get(place));
+            self.write_signer(signers.number(endorsement.endorser, known), signers);
         }
     }
 
-    fn write_signer<'a>(&mut self, identity: &'a [u8], signers: &mut Signers<'a>) {
-        let in_block = *signers.numbers.entry(identity).or_insert_with(|| {
-            let hash = sha256(&[identity]);
-            signers.listed.push((std::array::from_fn(|i| hash[i]), [&[0], identity].concat()));
-            signers.listed.len() - 1
-        });
+    fn write_signer(&mut self, in_block: usize, signers: &Signers) {
         let next = self.signer_numbers.len();
         let in_part = *self.signer_numbers.entry(in_block).or_insert_with(|| {
             self.signers.extend_from_slice(&signers.listed[in_block].0);

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::hash::BuildHasher;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
@@ -20,7 +21,7 @@ const EVICTION_STRIDE: u64 = 8;
 
 pub(super) struct IdentityCache {
     hasher: RandomState,
-    shard_budget_bytes: usize,
+    shard_budget_bytes: AtomicUsize,
     shards: Box<[Shard; SHARDS]>,
 }
 
@@ -39,9 +40,14 @@ impl IdentityCache {
     pub fn new(budget_bytes: usize) -> Self {
         Self {
             hasher: RandomState::default(),
-            shard_budget_bytes: budget_bytes / SHARDS,
+            shard_budget_bytes: AtomicUsize::new(budget_bytes / SHARDS),
             shards: Box::new(std::array::from_fn(|_| Shard::default())),
         }
+    }
+
+    /// A shard that holds more shrinks when it next takes an identity.
+    pub fn set_budget(&self, bytes: usize) {
+        self.shard_budget_bytes.store(bytes / SHARDS, Relaxed);
     }
 
     #[inline]
@@ -65,7 +71,7 @@ impl IdentityCache {
             return known;
         }
         let judged = Arc::new(judge());
-        shard.write().insert(hash, judged, self.shard_budget_bytes)
+        shard.write().insert(hash, judged, self.shard_budget_bytes.load(Relaxed))
     }
 
     fn shard(&self, hash: u64) -> &RwLock<Entries> {
@@ -153,6 +159,15 @@ mod tests {
         let cache = cache();
         misses(&cache, 5 * BUDGET_IDENTITIES);
         assert!((BUDGET_IDENTITIES * 3 / 4..=BUDGET_IDENTITIES).contains(&held(&cache)));
+    }
+
+    #[test]
+    fn a_lowered_budget_is_kept() {
+        let cache = cache();
+        misses(&cache, BUDGET_IDENTITIES / 2);
+        cache.set_budget(BUDGET_IDENTITIES / 10 * (size_of::<u64>() + OVERHEAD_BYTES));
+        misses(&cache, BUDGET_IDENTITIES);
+        assert!((1..=BUDGET_IDENTITIES / 10).contains(&held(&cache)));
     }
 
     #[test]

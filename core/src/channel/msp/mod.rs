@@ -22,7 +22,7 @@ use crate::ledger::proto::{
     IdemixIdentity, IdemixMspConfig, Message, MspConfig, SerializedIdentity, X509MspConfig,
 };
 
-/// Room for about 45,000 identities of the usual size.
+/// Room for about 45,000 identities of the usual size, until a run gives its own budget.
 const CACHE_BYTES: usize = 64 << 20;
 
 /// An MSP as a configuration states it.
@@ -105,6 +105,10 @@ impl Membership {
             msps.insert(id.into(), msp);
         }
         Ok(Arc::new(Self { origin, msps, cache: IdentityCache::new(CACHE_BYTES) }))
+    }
+
+    pub fn limit_cache(&self, bytes: usize) {
+        self.cache.set_budget(bytes);
     }
 
     pub fn identity(&self, serialized: &[u8]) -> Arc<Identity> {

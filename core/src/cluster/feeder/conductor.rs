@@ -230,8 +230,7 @@ impl Conductor<'_, '_> {
         let Some((block, arrival)) = self.open.pop_front() else { return Ok(false) };
         let prepared = &block.prepared;
         let (verdicts, updates) = merge(prepared, &results)?;
-        let judged =
-            JudgedBlock { prepared, verdicts, updates: &updates, contents: prepared.contents() };
+        let judged = JudgedBlock::new(prepared, verdicts, &updates, prepared.contents());
         if self.keeper.take(judged, arrival)?.is_continue() {
             self.used.0 -= prepared.transactions().len();
             self.used.1 -= prepared.size_bytes();

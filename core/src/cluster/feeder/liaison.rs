@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Instant;
 
-use fabreplay_crypto::Crypto;
+use fabreplay_crypto::{Crypto, sha256};
 
 use super::Packer;
 use super::board::Board;
@@ -123,10 +123,12 @@ impl Liaison<'_> {
         let parts = block.parts();
         let transactions: Vec<_> = parts.envelopes.iter().map(|e| Transaction::decode(e)).collect();
         let is_checked = self.store.block(number)?.is_some_and(|info| info.hash == parts.hash());
-        if !is_checked || check_blocks(&[(parts, &transactions, None)], self.crypto) != [None] {
+        let data_hash = sha256(&parts.envelopes);
+        let faults = check_blocks(&[(parts, &transactions, None)], &[data_hash], self.crypto);
+        if !is_checked || faults != [None] {
             return Err(gone().into());
         }
-        let packing = self.packer.pack(parts, &transactions);
+        let packing = self.packer.pack(parts, &transactions, self.crypto);
         packing.write((parts, &transactions), (self.line.division, self.line.rank), request);
         self.rereading = Some((reader, number + 1));
         Ok(())

@@ -10,6 +10,7 @@ use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::thread;
 
+use fabreplay_crypto::Crypto;
 use parking_lot::Mutex;
 use ring::rand::{SystemRandom, generate};
 use ring::signature::{Ed25519KeyPair, KeyPair};
@@ -21,7 +22,7 @@ use super::lookahead::{Bell, Lookahead, lookahead};
 use super::{ClusterError, Division};
 use crate::Error;
 use crate::audit::{Arrival, Ending, Keeper};
-use crate::engine::{PREPARE_TRANSACTIONS, PreparedBlock, Tools, next_batch, prepare};
+use crate::engine::{PREPARE_TRANSACTIONS, PreparedBlock, Tools, next_batch};
 use crate::ledger::proto::wire::put_length_prefixed;
 use crate::ledger::{BlockParts, Transaction};
 use crate::rules::{Manifest, Peers, Summary};
@@ -82,11 +83,16 @@ impl<'a> Packer<'a> {
     }
 
     /// The block must have been checked.
-    pub fn pack(self, block: &BlockParts, transactions: &[Transaction]) -> Packing {
+    pub fn pack(
+        self,
+        block: &BlockParts,
+        transactions: &[Transaction],
+        crypto: &Crypto,
+    ) -> Packing {
         Packing(self.key.map(|key| {
             let summaries: Vec<_> = transactions.iter().map(Summary::of).collect();
             (
-                Manifest::sign(block, &summaries, &key.pair),
+                Manifest::sign(block, &summaries, &key.pair, crypto),
                 readers(self.division, &summaries).into(),
             )
         }))
@@ -136,9 +142,9 @@ fn with_checked_blocks(
     let ((mut feed, arrivals), mut intake) = (keeper.open_feed(None)?, keeper.intake()?);
     let (loader, upcoming) = lookahead(tools.workers);
     let check = |(received, arrivals): (_, Vec<Arrival>)| {
-        let blocks = prepare(received, tools.crypto).into_iter().zip(arrivals);
+        let blocks = tools.prepare(received, None).into_iter().zip(arrivals);
         let checked = blocks.map(|(prepared, arrival)| {
-            let pack = || packer.pack(prepared.parts(), prepared.transactions());
+            let pack = || packer.pack(prepared.parts(), prepared.transactions(), tools.crypto);
             let packing = arrival.admits(&prepared).then(pack);
             (Checked { prepared, packing }, arrival)
         });

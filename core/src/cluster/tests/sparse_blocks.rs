@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use fabreplay_crypto::{Crypto, Mode};
+
 use super::{Site, Supply};
 use crate::cluster::FeederKey;
 use crate::ledger::{Block, Code, Slot, Transaction};
@@ -74,8 +76,8 @@ fn summaries_cannot_be_changed_dropped_or_signed_by_another() {
             let mut summaries = decoded.iter().map(Summary::of).collect();
             forge(&mut summaries, &mut parts.envelopes, tx);
             block.envelopes.truncate(summaries.len());
-            let mut forged =
-                Manifest::sign(&parts, &summaries, &FeederKey::from_seed([7; 32]).pair);
+            let (key, crypto) = (FeederKey::from_seed([7; 32]), Crypto::new(Mode::Auto, 0));
+            let mut forged = Manifest::sign(&parts, &summaries, &key.pair, &crypto);
             if turn < 2 {
                 // The format's name, and the true feeder's signature.
                 forged[..97].copy_from_slice(&block.slot(Slot::Manifest)[..97]);

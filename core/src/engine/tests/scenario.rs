@@ -72,6 +72,7 @@ impl Scenario {
         let serial = run_engine(Engine::Serial, &self.blocks);
         assert_eq!(codes_of(&serial), codes, "{serial:#?}");
         assert_eq!(run_engine(Engine::Pipeline, &self.blocks), serial);
+        assert_eq!(run_engine(Engine::Lockstep, &self.blocks), serial);
         for seed in 0..SCHEDULES {
             assert_eq!(run_in_random_order(&self.blocks, seed), serial, "seed {seed}");
         }

@@ -35,6 +35,7 @@ pub fn with_tools<T>(work: impl FnOnce(Tools) -> T) -> T {
         store,
         workers: &WORKERS,
         window_bytes: 1 << 24,
+        identity_bytes: 1 << 24,
         trace: None,
     })
 }
@@ -52,7 +53,7 @@ pub fn run_engine(engine: Engine, blocks: &[Block]) -> Results {
 }
 
 pub fn keep(store: &ChannelStore, block: JudgedBlock) -> (Vec<Verdict>, Vec<Update>) {
-    let JudgedBlock { prepared, verdicts, updates, contents } = block;
+    let JudgedBlock { prepared, verdicts, updates, contents, .. } = block;
     assert_eq!(prepared.fault, None);
     let record = |verdict: &Verdict| VerdictRecord {
         code: verdict.code,
