@@ -26,9 +26,9 @@ faults kills="64" others="24":
     FABREPLAY_TEST_STRIKES={{ kills }} cargo test --workspace --test cli disk::a_kill -- --show-output
     FABREPLAY_TEST_STRIKES={{ others }} cargo test --workspace --test cli faults::disk -- --show-output --skip a_kill
 
-# Time a replay, and with FABRIC_HOME set a real peer beside it, on one channel's block files.
-bench *folder:
-    cargo bench -p fabreplay --bench peer -- {{ folder }}
+# Time a replay by stage, and with FABRIC_HOME set real peers beside it; `--help` lists the sweeps.
+bench *args:
+    cargo bench -p fabreplay --bench peer -- {{ args }}
 
 # Compare with a real peer (FABRIC_HOME) on generated streams, such as `just differential 1..50`.
 differential seeds *args:
