@@ -64,12 +64,19 @@ struct Subject {
     folder: TempDir,
     options: Options,
     places: BTreeMap<Region, Vec<(PathBuf, Range<usize>)>>,
+    /// In each single block, where the framing starts that ends with its first slot's length.
+    metadata_starts: BTreeMap<PathBuf, usize>,
 }
 
 impl Subject {
     fn empty() -> Self {
         let options = Options { in_memory: true, ..Options::default() };
-        Self { folder: TempDir::new().unwrap(), options, places: BTreeMap::new() }
+        Self {
+            folder: TempDir::new().unwrap(),
+            options,
+            places: BTreeMap::new(),
+            metadata_starts: BTreeMap::new(),
+        }
     }
 
     fn block_file(name: &str) -> Self {
@@ -100,7 +107,9 @@ impl Subject {
         let ends = regions.iter().map(|(_, range)| range.start).chain([bytes.len()]);
         let last_envelope = regions.iter().rfind(|(region, _)| *region == Region::Envelope);
         let slots_start = last_envelope.unwrap().1.end;
-        let framing = |(start, end)| match name.ends_with(".block") && start > slots_start {
+        let is_single = name.ends_with(".block");
+        self.metadata_starts.extend(is_single.then(|| (path.clone(), slots_start)));
+        let framing = |(start, end)| match is_single && start > slots_start {
             true => (Region::SlotFraming, start..end),
             false => (Region::Framing, start..end),
         };
@@ -138,7 +147,9 @@ impl Subject {
 
             let outcome = report.as_ref().ok().map(|report| report.outcome());
             *tally.outcomes.entry((region, outcome)).or_default() += 1;
-            let is_harmless = |only| region.is_unprotected() && agrees(only, &sound);
+            let is_listed =
+                region.is_unprotected() || self.metadata_starts.get(path) == Some(&range.start);
+            let is_harmless = |only| is_listed && agrees(only, &sound);
             if outcome == Some(Outcome::Clean)
                 && !matches!(&report.unwrap().channels[..], [only] if is_harmless(only))
             {
