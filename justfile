@@ -26,6 +26,10 @@ faults kills="64" others="24":
     FABREPLAY_TEST_STRIKES={{ kills }} cargo test --workspace --test cli disk::a_kill -- --show-output
     FABREPLAY_TEST_STRIKES={{ others }} cargo test --workspace --test cli faults::disk -- --show-output --skip a_kill
 
+# Write docs/commands.md from the commands' help.
+reference:
+    FABREPLAY_REWRITE=1 cargo test --workspace --test cli the_command_reference
+
 # Time a replay by stage, and with FABRIC_HOME set real peers beside it; `--help` lists the sweeps.
 bench *args:
     cargo bench -p fabreplay --bench peer -- {{ args }}

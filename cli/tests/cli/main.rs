@@ -9,6 +9,7 @@ mod inspect;
 mod installing;
 mod kills;
 mod ledger_text;
+mod reference;
 mod replay_and_audit;
 mod report;
 mod run_modes;
