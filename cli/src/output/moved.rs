@@ -58,7 +58,12 @@ impl Drop for Watch {
 }
 
 /// With no `news`, no feeder is running.
-pub fn describe(order: &Order, news: Option<&News>, elapsed: Duration, as_json: bool) -> String {
+pub fn describe(
+    order: &Order,
+    (news, is_withdrawn): (Option<&News>, bool),
+    elapsed: Duration,
+    as_json: bool,
+) -> String {
     let order = news.map_or(order, |news| &news.order);
     let (progress, end) = (news.map(|news| &news.progress), news.and_then(|it| it.end.as_ref()));
     let (result, why) = match end {
@@ -106,6 +111,10 @@ pub fn describe(order: &Order, news: Option<&News>, elapsed: Duration, as_json: 
             lines.extend(order.giver_retires.then(|| row("retired", format!("peer {giver}"))));
             lines
         }
+        (None, Some(why)) if is_withdrawn => vec![
+            format!("The move of {what} is withdrawn when the cluster next runs: {why}."),
+            "If the owner has changed by now, it stays so, and the history is given up.".into(),
+        ],
         (None, Some(why)) => {
             vec![format!("The move of {what} goes on when the cluster next runs: {why}.")]
         }

@@ -110,6 +110,10 @@ impl Record {
         self.notes.iter().filter(|note| matches!(note, Note::Finding(_))).count()
     }
 
+    pub(crate) fn has_findings_after(&self, block: u64) -> bool {
+        self.notes.iter().any(|note| matches!(note, Note::Finding(it) if it.block > block))
+    }
+
     /// All that these stores know of the blocks up to `last`, for one that is to have this scope.
     /// It keeps even what is about other chaincodes, since their votes have decided verdicts.
     pub(crate) fn inherited(

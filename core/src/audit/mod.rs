@@ -76,6 +76,10 @@ pub fn audit(
 /// Judges the blocks that `store` does not have yet, and commits them to it. Each channel stops
 /// before a block that fails its hashes or signatures.
 pub fn replay(sources: &[PathBuf], store: &Path, options: &Options) -> Result<Report, Error> {
+    // A block past the one that its cluster has agreed on would keep the move from ever ending.
+    if crate::cluster::is_under_way(store) {
+        return Err(crate::cluster::ClusterError::StoreInMove(store.into()).into());
+    }
     run::run(Job::Replay, sources, Keep::In(store), options)
 }
 

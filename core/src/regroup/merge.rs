@@ -92,6 +92,11 @@ impl<'a> Merge<'a> {
                 ));
             }
         }
+        if inputs.iter().any(|input| input.last > last && input.record.has_findings_after(last)) {
+            warnings.push(format!(
+                "channel {channel:?} has findings after block {last}, which the new store may lack"
+            ));
+        }
         let scope = if held == Filter::everything() { Scope::Full } else { Scope::Sparse(held) };
         // A sparse store has no verdict on the transactions of others.
         inputs.retain(|input| scope.is_full() || !input.is_stateless());

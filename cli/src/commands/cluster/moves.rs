@@ -9,6 +9,7 @@ use clap::{ArgGroup, Args};
 use fabreplay_core::cluster::{MoveEnd, Order};
 use fabreplay_core::{Error, Outcome};
 
+use crate::cluster::folder;
 use crate::cluster::orders::{Filed, Orders};
 use crate::cluster::plan::{Address, Plan};
 use crate::exit::Failure;
@@ -142,7 +143,9 @@ impl Move {
             Some(MoveEnd::Cancelled) if self.cancel => Outcome::Clean,
             _ => Outcome::Incomplete,
         };
-        output::print(&output::moved::describe(&order, news.as_ref(), start.elapsed(), self.json))?;
+        let is_withdrawn = orders.is_cancelled(&order);
+        let told = (news.as_ref(), is_withdrawn);
+        output::print(&output::moved::describe(&order, told, start.elapsed(), self.json))?;
         Ok(outcome)
     }
 
@@ -154,6 +157,10 @@ impl Move {
         if !self.folder.is_dir() {
             let hint = "name the --store of `cluster run` or `cluster feed`, and not a plan";
             return Err(Failure::new(format!("{:?} is no folder", self.folder), Some(hint.into())));
+        } else if !folder::plan(&self.folder).exists() {
+            let hint = "start `cluster run` or `cluster feed` with it as --store";
+            let cause = format!("no cluster has run in {:?}", self.folder);
+            return Err(Failure::new(cause, Some(hint.into())));
         } else if orders.pending().map_err(plain)?.is_some() {
             return Err(busy());
         }

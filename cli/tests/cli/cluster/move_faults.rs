@@ -3,8 +3,9 @@
 //! `just moves` adds the runs that make it both, on each of three ledgers.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::Path;
+use std::time::Duration;
+use std::{fs, thread};
 
 use fabreplay_spec::testing::pinned_jar;
 use serde_json::Value;
@@ -29,6 +30,8 @@ struct Cluster<'a> {
     through: (u64, u64),
     /// Whether the giver or the taker has had deferred transactions when the move went on.
     has_deferred: bool,
+    /// Whether a kill comes a moment into its phase, and not just before it.
+    aims_inside: bool,
 }
 
 impl Cluster<'_> {
@@ -93,6 +96,13 @@ impl Cluster<'_> {
                     fs::remove_file(site.path("s/move.pause")).unwrap();
                 }
             }
+            // After the last phase the run may end, and never release a peer that starts late.
+            if self.aims_inside && phase != "finish" {
+                fs::remove_file(site.path("s/move.pause")).unwrap();
+                thread::sleep(Duration::from_millis(
+                    (self.through.0 + 7 * phases.len() as u64) % 25,
+                ));
+            }
             self.restart(if let Victim::Giver = victim { giver } else { taker });
         });
         assert_eq!((&news["end"], phases.len()), (&"done".into(), PHASES), "{phases:?}");
@@ -109,7 +119,7 @@ fn check_trace(site: &Site, name: &str, status: i32) -> String {
 }
 
 /// Splits the first half in three. One chaincode then goes to a new peer, and another peer retires.
-fn run(recording: &Path, [early, last]: [u64; 2], victim: Victim) -> Site {
+fn run(recording: &Path, [early, last]: [u64; 2], victim: Victim, aims_inside: bool) -> Site {
     let site = Site::replayed(recording, last / 2).planned(3);
     site.text("split full --plan plan.toml --out s", 0);
     fs::copy(site.path("plan.toml"), site.path("s/cluster.toml")).unwrap();
@@ -120,7 +130,8 @@ fn run(recording: &Path, [early, last]: [u64; 2], victim: Victim) -> Site {
     let [next, third] = [1, 2].map(|step| (others + step) % 3);
 
     let (peers, through) = (BTreeMap::new(), (last / 2, last / 14));
-    let mut cluster = Cluster { site: &site, peers, feeder: None, through, has_deferred: false };
+    let mut cluster =
+        Cluster { site: &site, peers, feeder: None, through, has_deferred: false, aims_inside };
     let words = format!("{chaincode} --to new --address {} --trace grow", site.spare_address());
     cluster.make_move(&words, [others, 3, third], victim);
     cluster.make_move(
@@ -141,7 +152,7 @@ fn run(recording: &Path, [early, last]: [u64; 2], victim: Victim) -> Site {
 
 #[test]
 fn the_taker_survives_kill_9_in_every_phase_and_a_wrong_copy_is_rejected() {
-    let site = run(&fixture("mixed-v2"), [34, 104], Victim::Taker);
+    let site = run(&fixture("mixed-v2"), [34, 104], Victim::Taker, false);
     let events: Vec<_> =
         fs::read_to_string(site.path("grow")).unwrap().lines().map(parsed).collect();
     let first = |action: &str| events.iter().find(|event| event["action"] == action).unwrap();
@@ -178,15 +189,20 @@ fn the_taker_survives_kill_9_in_every_phase_and_a_wrong_copy_is_rejected() {
 
 #[test]
 fn the_giver_survives_kill_9_in_every_phase() {
-    run(&fixture("codes-v2"), [14, 84], Victim::Giver);
+    run(&fixture("codes-v2"), [14, 84], Victim::Giver, false);
+}
+
+#[test]
+#[ignore = "`just moves` runs it"]
+fn both_survive_kills_inside_each_phase() {
+    run(&fixture("mixed-v2"), [34, 104], Victim::Giver, true);
+    run(&fixture("codes-v2"), [14, 84], Victim::Taker, true);
 }
 
 #[test]
 #[ignore = "it takes minutes, and needs ../shared: `just moves`"]
-fn both_survive_on_every_ledger() {
+fn both_survive_on_smallbank() {
     let smallbank = checkout().join("../shared/ledgers/smallbank-v2");
-    run(&fixture("mixed-v2"), [34, 104], Victim::Giver);
-    run(&fixture("codes-v2"), [14, 84], Victim::Taker);
-    run(&smallbank, [150, 302], Victim::Giver);
-    run(&smallbank, [150, 302], Victim::Taker);
+    run(&smallbank, [150, 302], Victim::Taker, true);
+    run(&smallbank, [150, 302], Victim::Giver, true);
 }

@@ -28,7 +28,9 @@ impl Site {
         eventually(|| {
             if let Ok(phase) = fs::read_to_string(&pause) {
                 act(phase.trim_matches('"'));
-                _ = fs::remove_file(&pause);
+                if fs::read_to_string(&pause).is_ok_and(|now| now == phase) {
+                    fs::remove_file(&pause).unwrap();
+                }
             }
             let news = parsed(&fs::read_to_string(&news).ok().filter(|_| !order.exists())?);
             Some(news).filter(|news| !news["end"].is_null())
@@ -119,6 +121,7 @@ fn a_move_that_is_cancelled_at_its_fences_or_makes_no_sense_changes_nothing() {
         ("s --from 7 --to 0", "there is no peer 7"),
         ("s alpha --to new --address far:7061", "off loopback"),
         ("plan.toml alpha --to 1", "is no folder"),
+        (". alpha --to 1", "no cluster has run"),
         ("s --cancel", "has no move under way"),
     ] {
         let text = site.text(&format!("cluster move {words}"), 2);
@@ -165,4 +168,53 @@ fn peers_with_folders_of_their_own_learn_of_a_new_one_over_tls() {
     // The plan that each is given is out of date, and its folder has the one in force.
     let _peers = [start(1, "plan.toml"), start(2, "plan.toml")];
     assert_all_of_mixed(&parsed(&site.text("cluster feed plan.toml ledger --store s --json", 0)));
+}
+
+#[test]
+fn a_damaged_certificate_is_copied_again() {
+    let site = Site::begun();
+    site.text("cluster move s alpha --to new --stepwise", 3);
+    let run = site.start("cluster run ledger --store s --through 31");
+    site.step_through("s", |phase| {
+        if phase == "check-history" {
+            let path = site.path("s/peer-2/moving/signers.pages");
+            let mut pages = fs::read(&path).unwrap();
+            for at in 0..pages.len() {
+                if pages[at..].starts_with(b"Org1MSP") {
+                    pages[at + 3] = b'9';
+                }
+            }
+            fs::write(path, pages).unwrap();
+        }
+    });
+    assert!(run.errors().contains("does not have its digest"), "{}", run.errors());
+    run.ends_with(0);
+    let history = site.text("history s/peer-2 alpha --prefix k --json", 0);
+    assert!(history.contains("Org1MSP") && !history.contains("Org9MSP"));
+}
+
+#[test]
+fn a_move_that_is_cut_off_keeps_replay_out_and_outlives_its_trace() {
+    let site = Site::begun();
+    fs::create_dir(site.path("traces")).unwrap();
+    site.text("cluster move s alpha --to 1 --stepwise --trace traces/move", 3);
+    let run = site.start("cluster run ledger --store s --through 31");
+    let pause = site.path("s/move.pause");
+    eventually(|| match fs::read_to_string(&pause).ok()?.contains("switch") {
+        true => Some(()),
+        false => fs::remove_file(&pause).map(|()| None).unwrap(),
+    });
+    drop(run);
+    assert!(site.text("replay ledger --store s/peer-1", 2).contains("in the middle of a move"));
+    for store in ["s/peer-0", "s/peer-1"] {
+        let words = format!("state {store} _lifecycle --limit 1");
+        eventually(|| site.command(&words).output().unwrap().status.success().then_some(()));
+    }
+
+    fs::remove_dir_all(site.path("traces")).unwrap();
+    let run = site.start("cluster run ledger --store s --through 32");
+    assert_eq!(site.step_through("s", |_| {})["end"], "done");
+    assert!(run.errors().contains("goes on without its trace"), "{}", run.errors());
+    run.ends_with(0);
+    site.text("state s/peer-1 alpha --at 20", 0);
 }

@@ -29,16 +29,14 @@ impl Move<'_> {
                 self.relay(parcel, from, copying)?;
                 digest.join().expect("a call does not panic")
             })?;
-            if let Content::History { .. } = parcel.content {
-                let signers = self.parcel(Content::Signers, parcel.through);
-                if let Staged::Pages(from) =
-                    errand.ask(*taker, &Step::Stage(signers.content), &[])?
-                {
-                    self.relay(&signers, from, copying)?;
-                }
-            }
+            // No block pins the signers, so they go in one pass and are hashed on their way.
+            let signers = matches!(parcel.content, Content::History { .. }).then(|| {
+                self.relay(&self.parcel(Content::Signers, parcel.through), Cursor::Start, copying)
+            });
+            let install =
+                Step::Install { parcel: parcel.clone(), digest, signers: signers.transpose()? };
             errand.enter(checking);
-            if errand.ask(*taker, &Step::Install { parcel: parcel.clone(), digest }, &[])? {
+            if errand.ask(*taker, &install, &[])? {
                 return Ok(parcel.through);
             }
             (errand.mover.settings.notice)("a copy does not have its digest, and is made again");
@@ -46,8 +44,8 @@ impl Move<'_> {
         Err(Halt::Failed(format!("{MAX_COPIES} copies in a row did not have the giver's digest")))
     }
 
-    /// The giver reads the next page while the taker writes one.
-    fn relay(&self, parcel: &Parcel, from: Cursor, phase: Phase) -> Halted<()> {
+    /// The giver reads the next page while the taker writes one. Gives the digest of any signers.
+    fn relay(&self, parcel: &Parcel, from: Cursor, phase: Phase) -> Halted<Hash> {
         let (errand, Order { giver, taker, .. }) = (&self.errand, &self.errand.order);
         let record = |event: &dyn Fn() -> Halted<Event>| match parcel.content {
             Content::State { .. } => self.record(event),
@@ -60,6 +58,7 @@ impl Move<'_> {
                 self.pages(*giver, parcel, from, false)
                     .try_for_each(|page| sender.send(page).map_err(drop))
             });
+            let mut signers = blake3::Hasher::new();
             for page in pages {
                 let (to, bytes) = page?;
                 errand.go_on()?;
@@ -70,12 +69,15 @@ impl Move<'_> {
                     return Err(Halt::Again(format!("peer {taker}, which has lost pages")));
                 }
                 record(&|| Ok(Event::staged(&to)))?;
+                if parcel.content == Content::Signers {
+                    signers.update(Page::decode(&bytes).map_or(&[], |page| page.body));
+                }
                 errand.advance(|progress| {
                     progress.phase = phase.max(progress.phase);
                     progress.bytes += bytes.len() as u64;
                 });
             }
-            Ok(())
+            Ok(signers.finalize().into())
         })
     }
 

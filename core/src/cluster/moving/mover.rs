@@ -90,7 +90,15 @@ impl Move<'_> {
     }
 
     pub fn record(&self, event: impl FnOnce() -> Halted<Event>) -> Halted<()> {
-        self.trace.as_ref().map_or(Ok(()), |trace| Ok(trace.record(&event()?)?))
+        if let Some(trace) = self.trace.as_ref().filter(|trace| trace.is_whole()) {
+            trace.record(&event()?).unwrap_or_else(|why| self.give_up_trace(&why));
+        }
+        Ok(())
+    }
+
+    /// A move that is decided must end, whatever becomes of its trace.
+    fn give_up_trace(&self, why: &str) {
+        (self.errand.mover.settings.notice)(&format!("the move goes on without its trace: {why}"));
     }
 
     pub fn parcel(&self, content: Content, through: u64) -> Parcel {
@@ -105,7 +113,11 @@ impl Move<'_> {
         let is_decided = order.number == division.moves();
         self.errand.can_be_cancelled = !is_decided;
         if let (None, Some(path)) = (&self.trace, &order.trace) {
-            self.trace = Some(MoveTrace::open(path, order.number)?);
+            self.trace =
+                MoveTrace::open(path, order.number).inspect_err(|why| self.give_up_trace(why)).ok();
+            if self.trace.is_none() {
+                self.keep(|order| order.trace = None)?;
+            }
         }
         self.errand.go_on()?;
         if !is_decided {

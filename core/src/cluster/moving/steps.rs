@@ -26,8 +26,8 @@ pub(in crate::cluster) enum Step {
 
     /// How much it has of this, after adding the page that follows, if any: [`Staged`].
     Stage(Content),
-    /// Whether its pages have the digest. If not, they go.
-    Install { parcel: Parcel, digest: Hash },
+    /// Whether its pages have the digest, and those of a history's signers theirs. If not, they go.
+    Install { parcel: Parcel, digest: Hash, signers: Option<Hash> },
     /// The block that the copy has come to, after adding the changes that follow.
     Follow { first: u64, last: u64 },
     /// Nothing, once the copy is on disk as of this block, with the bequest that follows.

@@ -5,6 +5,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use serde::Serialize;
 
@@ -100,6 +101,7 @@ pub(super) struct MoveTrace {
     path: PathBuf,
     file: File,
     number: u64,
+    has_failed: AtomicBool,
 }
 
 impl MoveTrace {
@@ -110,7 +112,16 @@ impl MoveTrace {
             let whole = memchr::memrchr(b'\n', &fs::read(path)?).map_or(0, |last| last + 1);
             file.set_len(whole as u64).map(|()| file)
         };
-        Ok(Self { path: path.into(), file: open().map_err(unwritable(path))?, number })
+        Ok(Self {
+            path: path.into(),
+            file: open().map_err(unwritable(path))?,
+            number,
+            has_failed: false.into(),
+        })
+    }
+
+    pub fn is_whole(&self) -> bool {
+        !self.has_failed.load(Relaxed)
     }
 
     pub fn record(&self, event: &Event) -> Result<(), String> {
@@ -124,7 +135,10 @@ impl MoveTrace {
         let line = Line { r#move: self.number, format: TRACE_FORMAT, event };
         let mut bytes = serde_json::to_vec(&line).expect("an event is plain data");
         bytes.push(b'\n');
-        (&self.file).write_all(&bytes).map_err(unwritable(&self.path))
+        let written = (&self.file).write_all(&bytes);
+        written
+            .inspect_err(|_| self.has_failed.store(true, Relaxed))
+            .map_err(unwritable(&self.path))
     }
 }
 

@@ -19,7 +19,7 @@ use serde::de::DeserializeOwned;
 
 use self::inbox::Inbox;
 use self::moving::Moving;
-pub(super) use self::moving::is_under_way;
+pub(crate) use self::moving::is_under_way;
 use self::post::Post;
 use self::results::ResultLog;
 use super::lookahead::Bell;

@@ -53,7 +53,8 @@ pub(super) fn check(tlc: &Tlc, file: &Path) -> Result<TraceReport, Error> {
     Ok(TraceReport { conformance: rejection.unwrap_or(report.conformance), windows: 1, ..report })
 }
 
-/// Without the pages of a copy that was thrown away.
+/// Without the pages of a copy that was thrown away. One round of catching up is one step, since
+/// each block that a step names costs time in every slice.
 fn read(file: &Path) -> Result<Vec<Step>, Error> {
     let (mut steps, mut first, mut has_pages) = (Vec::<Step>::new(), None, false);
     read_lines(file, |line, Line { r#move, format, event }| {
@@ -68,7 +69,16 @@ fn read(file: &Path) -> Result<Vec<Step>, Error> {
         {
             steps.retain(|step| !matches!(step.event, Event::Fetch { .. } | Event::Staged { .. }));
         }
-        steps.push(Step { line, event });
+        match (steps.last_mut().map(|step| &mut step.event), event) {
+            (
+                Some(Event::CatchUp { last, versions, .. }),
+                Event::CatchUp { first, last: later, versions: more },
+            ) if last.checked_add(1) == Some(first) => {
+                *last = later;
+                versions.extend(more);
+            }
+            (_, event) => steps.push(Step { line, event }),
+        }
         Ok(())
     })?;
     Ok(steps)

@@ -15,7 +15,7 @@ use crate::cluster::{Order, PlanKeeper, Refusal};
 use crate::ledger::Hash;
 use crate::rules::Filter;
 use crate::source::Layout;
-use crate::store::{BlockInfo, Content, Parcel, StoreError};
+use crate::store::{BlockInfo, Content, Cursor, Page, Parcel, StoreError};
 
 type Answer<T = Vec<u8>> = Result<T, Refusal>;
 
@@ -104,10 +104,19 @@ impl Peer {
             }
             Step::Stage(content) => {
                 let pages = staging.pages(content)?;
+                let is_first = Page::decode(rest).is_some_and(|page| page.from == Cursor::Start);
+                if is_first && content == Content::Signers {
+                    pages.clear()?;
+                }
                 pages.add(rest)?;
                 encode(&Staged::Pages(pages.cursor.clone()))
             }
-            Step::Install { parcel, digest } => {
+            Step::Install { signers: Some(due), .. }
+                if staging.pages(Content::Signers)?.digest()? != due =>
+            {
+                encode(&false)
+            }
+            Step::Install { parcel, digest, .. } => {
                 encode(&self.install(order, staging, &parcel, digest)?)
             }
             Step::Follow { first, last } => {

@@ -49,7 +49,7 @@ pub(super) struct Chore {
 }
 
 /// Whether the store may still have the chaincodes that it had before a move.
-pub(in crate::cluster) fn is_under_way(store: &Path) -> bool {
+pub(crate) fn is_under_way(store: &Path) -> bool {
     Staging::is_in(store)
 }
 

@@ -7,6 +7,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
+use crate::ledger::Hash;
 use crate::store::{Cursor, Page, StoreError};
 
 const LENGTH_BYTES: u64 = 8;
@@ -53,6 +54,12 @@ impl Pages {
     pub fn clear(&mut self) -> Result<(), StoreError> {
         (self.length, self.cursor) = (0, Cursor::Start);
         self.file.set_len(0).map_err(self.failed("shorten"))
+    }
+
+    pub fn digest(&self) -> Result<Hash, StoreError> {
+        let mut hasher = blake3::Hasher::new();
+        self.bodies().try_for_each(|body| body.map(|body| _ = hasher.update(&body)))?;
+        Ok(hasher.finalize().into())
     }
 
     /// As the file has them now.

@@ -139,10 +139,9 @@ impl Staging {
         let path = self.folder.join(name_of(content));
         if_there(fs::remove_dir_all(&path)).map_err(failed("remove", &path))?;
         let store = Store::open_or_create(&path)?.channel(FOLDER, MEMORY_BYTES)?;
-        let (pages, mut hasher) = (self.pages(content)?, blake3::Hasher::new());
+        let pages = self.pages(content)?;
         // Only bytes that are known to be the giver's are taken apart.
-        pages.bodies().try_for_each(|body| body.map(|body| _ = hasher.update(&body)))?;
-        if hasher.finalize() != digest {
+        if pages.digest()? != digest {
             return pages.clear().map(|()| None);
         }
         store.load(&mut pages.bodies()).map(|()| Some(store))
