@@ -49,6 +49,10 @@ bench-queries *count:
 bench-cluster *count:
     cargo bench -p fabreplay --bench cluster -- {{ count }}
 
+# Time `split` and a new peer's `cluster move` on a store of two million transactions.
+bench-regroup *args:
+    cargo bench -p fabreplay --bench regroup -- {{ args }}
+
 # Time the reordering of hard blocks of 1,024 transactions.
 bench-reorder:
     cargo run --release -p fabreplay --example tuning -- blocks
