@@ -4,9 +4,10 @@
 use std::error::Error;
 use std::hint::black_box;
 use std::io;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use clap::Parser;
+use cpu_time::ThreadTime;
 use fabreplay_core::Code;
 use fabreplay_core::query::Ledger;
 use fabreplay_core::shapes::Shape;
@@ -52,7 +53,8 @@ fn blocks() -> Result<()> {
     let mut slowest = Duration::ZERO;
     for shape in Shape::all(1024) {
         let mut times = [(); RUNS].map(|()| {
-            let start = Instant::now();
+            // CPU time, which other work on the machine hardly changes.
+            let start = ThreadTime::now();
             black_box(shape.reorder());
             start.elapsed()
         });

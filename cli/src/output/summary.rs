@@ -18,8 +18,10 @@ pub(super) fn summary_with(report: &Report, more: Vec<String>, speed: &Speed) ->
     let mut lines: Vec<_> = report.channels.iter().flat_map(channel).chain(more).collect();
     lines.extend(report.unchecked.iter().map(|text| format!("not read: {text}")));
     lines.extend(report.warnings.iter().map(|warning| format!("warning: {warning}")));
+    let has_trusted = report.channels.iter().any(|channel| channel.trusted_from.is_some());
+    let verb = if has_trusted { "Replayed" } else { "Judged" };
     lines.push(format!(
-        "{}. Judged {} in {:.2} s, {} a second.",
+        "{}. {verb} {} in {:.2} s, {} a second.",
         conclusion(report.outcome(), &report.channels),
         counted(speed.transactions, "transaction", "transactions"),
         speed.elapsed.as_secs_f64(),

@@ -174,3 +174,22 @@ fn a_file_replaces_only_a_report() {
     assert!(text_of(report(MARKUP).args(["--from", "8"]), 2).contains("has no block 8"));
     assert!(text_of(report(MARKUP).args(["--from", "3", "--through", "2"]), 2).contains("after"));
 }
+
+#[test]
+fn larger_blocks_are_advised_only_where_they_would_fill() {
+    for (rate, is_advised) in [("100", true), ("0.2", false)] {
+        let folder = TempDir::new().unwrap();
+        let generate = ["generate", "transfer", "--transactions", "30", "--rate", rate];
+        let flags = ["--block-transactions", "1", "--out"];
+        text_of(fabreplay(&generate).args(flags).arg(folder.path()), 0);
+        let text = text_of(&mut report(folder.path()), 0);
+        assert_eq!(text.contains("Try larger blocks"), is_advised, "{text}");
+        assert_eq!(text.contains("at only 1 transaction,"), is_advised, "{text}");
+    }
+}
+
+#[test]
+fn one_transaction_has_no_rate() {
+    let text = text_of(report(MARKUP).args(["--through", "0"]), 0);
+    assert!(text.contains("too little time") && !text.contains("per second"), "{text}");
+}

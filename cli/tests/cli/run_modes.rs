@@ -34,9 +34,12 @@ fn whatever_reads_a_trusted_store_says_so() {
     let (store, out) = (folder.path().join("store"), folder.path().join("snapshot"));
     let (store, out) = (text(&store), text(&out));
     let replay = || fabreplay(&["replay", CODES, "--store", store]);
-    assert!(text_of(replay().arg("--trust-recorded"), 3).contains("Not an audit"));
+    let said = text_of(replay().arg("--trust-recorded"), 3);
+    assert!(said.contains("Not an audit") && !said.contains("Judged"), "{said}");
     assert_eq!(json_of(&mut replay(), 3)["channels"][0]["trusted_from"], 1);
-    let readers: [(&[&str], i32); 8] = [
+    let readers: [(&[&str], i32); 10] = [
+        (&["diff", CODES, store], 0),
+        (&["show", store], 0),
         (&["state", store, "_lifecycle"], 0),
         (&["history", store, "_lifecycle", "--prefix", "namespaces"], 0),
         (&["explain", store, "40:0"], 0),
@@ -49,6 +52,10 @@ fn whatever_reads_a_trusted_store_says_so() {
     for (arguments, status) in readers {
         let said = text_of(&mut fabreplay(arguments), status);
         assert!(said.contains("--trust-recorded is no audit"), "{arguments:?}: {said}");
+    }
+    for command in ["report", "whatif"] {
+        let saved = fabreplay(&[command, store]).output().unwrap().stdout;
+        assert!(String::from_utf8(saved).unwrap().contains("Not an audit"), "{command}");
     }
 }
 
@@ -151,4 +158,21 @@ fn one_sparse_channel_among_several_leaves_an_earlier_trace() {
     let said = text_of(both.arg("--store").arg(&store).arg("--trace").arg(&trace), 2);
     assert!(said.contains("leave out --trace"), "{said}");
     assert_eq!(fs::read_to_string(trace).unwrap(), "earlier");
+}
+
+#[test]
+fn an_output_replaces_neither_the_store_nor_another_output() {
+    let folder = TempDir::new().unwrap();
+    let store = folder.path().join("store");
+    let replay = || fabreplay(&["replay", CODES, "--store", text(&store), "--through", "2"]);
+    text_of(&mut replay(), 0);
+    for flag in ["--verdicts", "--trace", "--metrics"] {
+        let said = text_of(replay().arg(flag).arg(store.join("channel-0/journal")), 2);
+        assert!(said.contains("left as it is"), "{said}");
+    }
+    let (one, same) = (folder.path().join("out"), store.join("../out"));
+    let said = text_of(replay().arg("--verdicts").arg(&one).arg("--metrics").arg(same), 2);
+    assert!(said.contains("the same path") && !one.exists(), "{said}");
+    text_of(replay().args(["--verdicts", "/dev/null", "--metrics", "/dev/null"]), 0);
+    text_of(&mut fabreplay(&["report", text(&store)]), 0);
 }

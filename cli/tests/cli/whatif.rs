@@ -86,3 +86,24 @@ fn a_ledger_that_starts_from_a_snapshot_has_its_limits_and_its_verdicts() {
         assert_eq!(joined[field], part[field], "{field}");
     }
 }
+
+#[test]
+fn a_tiny_gain_keeps_its_digits_and_is_not_advised() {
+    let scratch = tempdir().unwrap();
+    text_of(&mut within(scratch.path(), "generate smallbank --transactions 4000 --out bank"), 0);
+    let line = "whatif bank --block-transactions 25 --block-timeout 5s";
+    let text = text_of(&mut within(scratch.path(), line), 0);
+    // Four of 4,009 transactions conflict, so any change is about a tenth of a point at most.
+    assert!(text.contains(" +0.0") && text.contains(" -0.0"), "{text}");
+    assert!(!text.contains("+0.0 ") && !text.contains("-0.0 "), "{text}");
+    assert!(text.contains("Little gain from any MaxMessageCount"), "{text}");
+    assert!(!text.contains("would win back"), "{text}");
+}
+
+#[test]
+fn a_bft_channel_is_told_of_its_own_settings() {
+    let line = "whatif fixtures/bft-v3/peer --block-bytes 8KiB --block-timeout 10ms";
+    let text = text_of(&mut within(checkout(), line), 0);
+    assert!(text.contains("AbsoluteMaxBytes") && text.contains("RequestBatchMaxInterval"));
+    assert!(!text.contains("PreferredMaxBytes") && !text.contains("BatchTimeout"), "{text}");
+}

@@ -48,7 +48,7 @@ pub enum Error {
     UnreadableRecord { channel: String, what: &'static str, cause: String },
     #[error("cannot write {path:?}: {cause}")]
     Output { path: PathBuf, cause: io::Error },
-    #[error("{path:?} is part of the source, which is never written to")]
+    #[error("{path:?} is part of the source or the store, so it is left as it is")]
     OutputInSource { path: PathBuf },
     #[error("the serial engine has no steps to trace")]
     SerialTrace,

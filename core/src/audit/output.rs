@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use super::Error;
+use super::{Error, Options};
 
 /// Opened before the run, so that a wrong path costs no time. Until [`Self::replace`] the path
 /// stays as it was found, so a run that is refused loses nothing and leaves nothing.
@@ -18,8 +18,9 @@ pub(super) struct OutputFile {
 
 impl OutputFile {
     /// A file that starts with `header` is an earlier output, and may be replaced wherever it lies.
-    pub fn open(path: &Path, sources: &[PathBuf], header: &str) -> Result<Self, Error> {
-        if would_overwrite_source(path, sources, header) {
+    /// Nothing else under `guarded` may.
+    pub fn open(path: &Path, guarded: &[PathBuf], header: &str) -> Result<Self, Error> {
+        if would_overwrite(path, guarded, header) {
             return Err(Error::OutputInSource { path: path.into() });
         }
         let is_new = fs::symlink_metadata(path).is_err();
@@ -66,9 +67,33 @@ pub(crate) fn unwritable(path: &Path) -> impl FnOnce(io::Error) -> Error {
     move |cause| Error::Output { path: path.into(), cause }
 }
 
-fn would_overwrite_source(path: &Path, sources: &[PathBuf], header: &str) -> bool {
+/// One output would silently replace the other. A pipe or a device may take several.
+pub(super) fn require_distinct_outputs(options: &Options) -> Result<(), Error> {
+    let mut seen = Vec::new();
+    for path in [&options.verdicts, &options.trace, &options.metrics].into_iter().flatten() {
+        let Some(place) = place_of(path).filter(|it| it.is_file() || !it.exists()) else {
+            continue;
+        };
+        if seen.contains(&place) {
+            return Err(unwritable(path)(io::Error::other("another output has the same path")));
+        }
+        seen.push(place);
+    }
+    Ok(())
+}
+
+/// Where a path leads, even if its file is yet to be made.
+fn place_of(path: &Path) -> Option<PathBuf> {
+    if path.exists() {
+        return fs::canonicalize(path).ok();
+    }
+    let path = std::path::absolute(path).ok()?;
+    Some(fs::canonicalize(path.parent()?).ok()?.join(path.file_name()?))
+}
+
+fn would_overwrite(path: &Path, guarded: &[PathBuf], header: &str) -> bool {
     let Ok(target) = fs::canonicalize(path) else { return false };
-    let mut roots = sources.iter().filter_map(|source| fs::canonicalize(source).ok());
+    let mut roots = guarded.iter().filter_map(|root| fs::canonicalize(root).ok());
     if !target.is_file() || !roots.any(|root| target.starts_with(root)) {
         return false;
     }

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use super::copy::{TraceOutput, check_compatible, check_copy};
 use super::feed::same_chain;
 use super::metrics::MetricsFile;
+use super::output::require_distinct_outputs;
 use super::record::Record;
 use super::start::{check_from_start, open_snapshot};
 use super::verdicts::VerdictTable;
@@ -48,6 +49,7 @@ pub(super) fn run(
     options: &Options,
 ) -> Result<Report, Error> {
     check_compatible(job, options, &options.scope().unwrap_or_default())?;
+    require_distinct_outputs(options)?;
     let (snapshot, mut options) = open_snapshot(options)?;
     if options.metrics.is_some() {
         options.meters.get_or_insert_default();
@@ -67,7 +69,10 @@ pub(super) fn run(
     let needs_scratch =
         matches!(keep, Keep::Nowhere) || (job == Job::Audit && copies.len() > channels.len());
     let scratch = || if options.in_memory { Ok(Store::in_memory()) } else { Store::temporary() };
-    let verdicts = options.verdicts.as_ref().map(|path| VerdictTable::open(path, sources));
+    let store = if let Keep::In(path) = keep { Some(path.to_owned()) } else { None };
+    let guarded =
+        &Vec::from_iter(sources.iter().cloned().chain(store).chain(options.from_snapshot.clone()));
+    let verdicts = options.verdicts.as_ref().map(|path| VerdictTable::open(path, guarded));
     let run = Run {
         job,
         options,
@@ -80,7 +85,7 @@ pub(super) fn run(
             Keep::OneChannelIn(store) => Some(store.clone()),
         },
         scratch: needs_scratch.then(scratch).transpose()?,
-        trace: options.trace.as_ref().map(|path| TraceOutput::open(path, sources)).transpose()?,
+        trace: options.trace.as_ref().map(|path| TraceOutput::open(path, guarded)).transpose()?,
     };
     if run.trace.is_some() && channels.len() > 1 {
         channels.iter().try_for_each(|copies| run.refuse_early(&copies[0]))?;
@@ -92,7 +97,7 @@ pub(super) fn run(
     };
     let reports = match options.metrics.as_ref().zip(options.meters.as_ref()) {
         Some((path, meters)) => {
-            MetricsFile::open(path, sources)?.during((meters, &options.progress), check_all)?
+            MetricsFile::open(path, guarded)?.during((meters, &options.progress), check_all)?
         }
         None => check_all()?,
     };

@@ -96,7 +96,9 @@ impl Figures {
         if cuts_most(Cut::Bytes) {
             return Some(Advice::BlocksFillWithBytes(period));
         }
-        let is_small = cuts_most(Cut::Count) && period.limits.transactions < SMALL_BLOCK;
+        // Where nothing more would have come in time, a higher count only makes clients wait.
+        let would_grow = period.cut_short * 2 > period.total().blocks;
+        let is_small = would_grow && period.limits.transactions < SMALL_BLOCK;
         // Larger blocks would add to conflicts.
         (is_small && !self.matters(self.conflicts.lost.total()))
             .then_some(Advice::SmallBlocks(period))

@@ -64,6 +64,8 @@ pub struct Period {
     pub first_block: u64,
     pub last_block: u64,
     pub limits: Batching,
+    /// Blocks that the count cut although the next transaction came before their timeout.
+    pub(super) cut_short: u64,
     by_cut: [Tally; Cut::ALL.len()],
 }
 
@@ -177,16 +179,25 @@ impl CutCounter {
                 periods.pop_front();
                 *earlier_periods += 1;
             }
-            let (first_block, by_cut) = (block.number, Default::default());
-            periods.push_back(Period { first_block, last_block: first_block, limits, by_cut });
+            let (first_block, last_block) = (block.number, block.number);
+            let (cut_short, by_cut) = Default::default();
+            periods.push_back(Period { first_block, last_block, limits, cut_short, by_cut });
         }
         let period = periods.back_mut().expect("one was there, or has been added");
         period.last_block = block.number;
         period.by_cut[cut] += tally;
+        let is_awaited = next.is_some_and(|next| !block.times_out_before(next, limits));
+        period.cut_short += u64::from(cut == Cut::Count as usize && is_awaited);
     }
 }
 
 impl Open {
+    /// By the clients' clocks.
+    fn times_out_before(&self, next: &Call, limits: Batching) -> bool {
+        let waited = millis(next.time).zip(self.opened_millis).map(|(then, opened)| then - opened);
+        waited.is_some_and(|waited| i128::from(waited) >= limits.timeout.as_millis() as i128)
+    }
+
     fn cut(&self, limits: Batching, next: Option<&Call>) -> Cut {
         let fits = |more: u64| self.bytes + more <= u64::from(limits.bytes);
         if self.transactions >= u64::from(limits.transactions) {
@@ -200,8 +211,7 @@ impl Open {
             return if has_room { Cut::Timeout } else { Cut::Unknown };
         };
         // What came after the timeout cannot have ended the block.
-        let waited = millis(next.time).zip(self.opened_millis).map(|(then, opened)| then - opened);
-        if waited.is_some_and(|waited| i128::from(waited) >= limits.timeout.as_millis() as i128) {
+        if self.times_out_before(next, limits) {
             return Cut::Timeout;
         }
         match (next.is_config(), fits(counted_bytes(next, self.limits))) {

@@ -17,7 +17,7 @@ use super::clock::{Arrival, Clock};
 use super::evidence::{Heights, Witness};
 use super::lag::{Lags, MAX_LAG};
 use crate::StoreError;
-use crate::channel::ChannelConfig;
+use crate::channel::{Batching, ChannelConfig};
 use crate::ledger::proto::header_kind;
 use crate::ledger::proto::wire::varint_length;
 use crate::ledger::{Change, Code, KeyRange, KeyRef, NamespaceSet, Version};
@@ -292,11 +292,15 @@ fn fate_of(tx: &StoredTransaction) -> Fate {
     }
 }
 
-fn limits_after(store: &ChannelStore, block: u64) -> Result<Option<BatchLimits>> {
+pub(super) fn batching_after(store: &ChannelStore, block: u64) -> Result<Option<Batching>> {
     let envelope = store.as_of(KeyRef::CHANNEL_CONFIG, block)?.and_then(|entry| entry.value);
     // The limits do not depend on the channel's name.
     let config = envelope.and_then(|bytes| ChannelConfig::from_envelope("any", &bytes).ok());
-    Ok(config.and_then(|config| config.batching()).map(|batching| BatchLimits {
+    Ok(config.and_then(|config| config.batching()))
+}
+
+fn limits_after(store: &ChannelStore, block: u64) -> Result<Option<BatchLimits>> {
+    Ok(batching_after(store, block)?.map(|batching| BatchLimits {
         transactions: batching.transactions,
         bytes: batching.bytes as usize,
         timeout: batching.timeout,

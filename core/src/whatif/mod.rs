@@ -29,7 +29,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use calls::Calls;
+use calls::{Calls, batching_after};
 use rayon::prelude::*;
 use rerun::{Delay, Rerun};
 
@@ -144,6 +144,8 @@ pub struct Forecast {
     pub blocks: RangeInclusive<u64>,
     /// The channel's limits at the last of them.
     pub limits: BatchLimits,
+    /// Whether its orderers run BFT, which takes the bytes and the timeout from other settings.
+    pub is_bft: bool,
     /// What really happened.
     pub recorded: Tally,
     /// What the model gives for the channel's own settings. Gains are to be measured from this.
@@ -194,5 +196,15 @@ pub fn forecast(
     };
     let predictions = settings.into_iter().map(predict).collect();
     let Calls { limits, recorded, lags, stale, .. } = calls;
-    Ok(Forecast { blocks: first..=last, limits, recorded, modelled, lags, stale, predictions })
+    let is_bft = batching_after(ledger.store(), last)?.is_some_and(|batching| batching.is_bft);
+    Ok(Forecast {
+        blocks: first..=last,
+        limits,
+        is_bft,
+        recorded,
+        modelled,
+        lags,
+        stale,
+        predictions,
+    })
 }

@@ -99,10 +99,10 @@ fn worded(advice: Advice, figures: &Figures) -> Tip {
         Advice::BlocksFillWithBytes(period) => blocks_fill_with_bytes(period),
         Advice::SmallBlocks(period) => {
             let text = format!(
-                "{} at only {} transactions, and conflicts are rare. Each block costs a round of \
-                 consensus and a commit, so a higher MaxMessageCount should raise throughput.",
+                "{} at only {}, and conflicts are rare. Each block costs a round of consensus and \
+                 a commit, so a higher MaxMessageCount should raise throughput.",
                 cut_share(period, Cut::Count, "reach the count"),
-                period.limits.transactions
+                counted(period.limits.transactions.into(), "transaction", "transactions")
             );
             tip("small-blocks", "Try larger blocks", text).running(WHATIF)
         }

@@ -37,9 +37,10 @@ fn time_label(timeline: &Timeline, index: usize) -> String {
 
 pub fn rates(timeline: &Timeline) -> Section {
     let Timeline { bins, strays, untimed, .. } = timeline;
-    let mut parts = match bins.is_empty() {
-        true => vec![Part::Text("No transaction has a time.".into())],
-        false => rates_of_bins(timeline),
+    let mut parts = match bins.len() {
+        0 => vec![Part::Text("No transaction has a time.".into())],
+        1 => vec![Part::Text("The transactions span too little time to have a rate.".into())],
+        _ => rates_of_bins(timeline),
     };
     let mut note = "Times are in UTC, by the clients' clocks, which nothing checks.".to_owned();
     for (number, why) in [(*strays, "long before or after the rest"), (*untimed, "with no time")] {
@@ -125,8 +126,10 @@ pub fn codes(figures: &Figures) -> Section {
     for (index, (label, traffic)) in by_chaincode(figures).enumerate() {
         rows.push(code_row(label, &traffic.codes, false));
         let Some(chaincode) = figures.chaincodes.get(index) else { continue };
-        if matches!(&chaincode.functions[..], [only] if only.name.is_empty() && only.codes == traffic.codes)
+        if let [only] = &chaincode.functions[..]
+            && only.codes == traffic.codes
         {
+            rows.extend((!only.name.is_empty()).then(|| sole_function_row(&only.name)));
             continue;
         }
         for function in &chaincode.functions {
@@ -164,6 +167,18 @@ fn code_row(label: Cell, codes: &Codes, is_detail: bool) -> Row {
         Cell::Lines(invalid.map(|(code, number)| format!("{} {code}", count(number))).collect()),
     ];
     Row { cells, is_detail }
+}
+
+/// Its figures are those of its chaincode, in the row above.
+fn sole_function_row(function: &[u8]) -> Row {
+    let cells = vec![
+        Cell::Name(name(function)),
+        Cell::Number("all".into()),
+        Cell::Number(String::new()),
+        Cell::Bar(Vec::new()),
+        Cell::Lines(Vec::new()),
+    ];
+    Row { cells, is_detail: true }
 }
 
 fn distances(lost: Distances) -> [(Tone, &'static str, u64); 3] {

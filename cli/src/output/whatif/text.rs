@@ -2,12 +2,14 @@
 
 use std::cmp::Reverse;
 
-use fabreplay_core::ChannelReport;
 use fabreplay_core::whatif::{Forecast, Prediction, Tally};
+use fabreplay_core::{ChannelReport, Outcome};
 use indicatif::{BinaryBytes, HumanCount};
 
-use super::words::{assumptions, conclusions, gain, is_rough, limit, percent, sweeps, technique};
-use crate::output::summary::row;
+use super::words::{
+    assumptions, conclusions, gain, is_rough, percent, points, sweeps, technique, value_of,
+};
+use crate::output::summary::{conclusion, row};
 use crate::output::{counted, escaped};
 
 const WIDTH: usize = 100;
@@ -16,16 +18,19 @@ pub fn text(report: &ChannelReport, forecast: &Forecast) -> String {
     let mut lines = record(report, forecast);
     let techniques = forecast.predictions.iter().filter(|it| it.setting.limit.is_none());
     lines.extend(["".into(), columns("Fabric++", ["valid", "gain", "aborted", "of ledger"])]);
-    lines.extend(techniques.map(|Prediction { setting, tally, .. }| {
-        let aborted = HumanCount(tally.aborted.total()).to_string();
-        figures(
-            forecast,
-            technique(*setting),
-            tally,
-            aborted,
-            percent(tally.valid_share_of_ledger()),
-        )
-    }));
+    let base = [(Default::default(), &forecast.modelled)].into_iter();
+    lines.extend(base.chain(techniques.map(|it| (it.setting, &it.tally))).map(
+        |(setting, tally)| {
+            let aborted = HumanCount(tally.aborted.total()).to_string();
+            figures(
+                forecast,
+                technique(setting),
+                tally,
+                aborted,
+                percent(tally.valid_share_of_ledger()),
+            )
+        },
+    ));
     for (name, sweep) in sweeps(forecast) {
         let title = format!("{name}{}", if is_rough(&sweep[0]) { " (rough)" } else { "" });
         let mut heading = columns(&title, ["valid", "gain", "blocks", "same delay"]);
@@ -34,7 +39,7 @@ pub fn text(report: &ChannelReport, forecast: &Forecast) -> String {
         }
         lines.extend(["".into(), heading]);
         lines.extend(sweep.iter().map(|Prediction { setting, tally, at_same_delay, .. }| {
-            let value = setting.limit.map(|to| limit(to).1).unwrap_or_default();
+            let value = setting.limit.map(value_of).unwrap_or_default();
             let at_same_delay = percent(at_same_delay.unwrap_or(*tally).valid_share());
             figures(forecast, &value, tally, HumanCount(tally.blocks).to_string(), at_same_delay)
         }));
@@ -56,15 +61,20 @@ fn record(report: &ChannelReport, forecast: &Forecast) -> Vec<String> {
         BinaryBytes(limits.bytes as u64),
         limits.timeout
     );
-    vec![
-        format!("Channel {}, blocks {} to {}", report.channel, blocks.start(), blocks.end()),
+    let title =
+        format!("Channel {}, blocks {} to {}", report.channel, blocks.start(), blocks.end());
+    let audit = Some(report.outcome()).filter(|&outcome| outcome != Outcome::Clean);
+    let audit =
+        audit.map(|outcome| row("audit", conclusion(outcome, std::slice::from_ref(report))));
+    let figures = [
         row("transactions", HumanCount(all).to_string()),
         row("valid", part(recorded.valid)),
         row("conflicts", part(recorded.conflicts)),
         row("other faults", part(recorded.other_failures)),
         row("block limits", limits),
         row("endorser lag", lag(forecast)),
-    ]
+    ];
+    [title].into_iter().chain(audit).chain(figures).collect()
 }
 
 fn lag(forecast: &Forecast) -> String {
@@ -82,7 +92,7 @@ fn lag(forecast: &Forecast) -> String {
 }
 
 fn columns(label: &str, [first, second, third, fourth]: [&str; 4]) -> String {
-    format!("{label:<30}{first:>7}{second:>8}{third:>12}{fourth:>12}")
+    format!("{label:<32}{first:>7}{second:>8}{third:>12}{fourth:>12}")
 }
 
 fn figures(
@@ -94,7 +104,7 @@ fn figures(
 ) -> String {
     let gain = match tally.valid == forecast.modelled.valid {
         true => "none".into(),
-        false => format!("{:+.1}", gain(forecast, tally)),
+        false => points(gain(forecast, tally)),
     };
     columns(&format!("  {label}"), [&percent(tally.valid_share()), &gain, &third, &fourth])
 }

@@ -2,12 +2,14 @@
 
 use fabreplay_core::whatif::{Forecast, Limit, Prediction, Setting, Tally};
 use fabreplay_core::workload::Order;
-use indicatif::BinaryBytes;
+use indicatif::{BinaryBytes, HumanCount};
 
 use crate::output::counted;
 
 /// Within this many points of the record, the model needs no warning.
 const TOLERATED_POINTS: f64 = 1.0;
+/// A smaller gain is no reason to change a limit.
+const WORTHWHILE_POINTS: f64 = 1.0;
 /// With fewer transactions a single one moves a share by more than a point.
 const FEW_TRANSACTIONS: u64 = 100;
 const NO_LAG_SEEN: &str = "No read shows how long a commit takes, so it is taken to take no time. \
@@ -22,6 +24,12 @@ pub(super) fn gain(forecast: &Forecast, tally: &Tally) -> f64 {
     100.0 * (tally.valid_share() - forecast.modelled.valid_share())
 }
 
+/// Signed, and with more digits where one would hide a gain or a loss.
+pub(super) fn points(gain: f64) -> String {
+    let mut spellings = (1..10).map(|digits| format!("{gain:+.digits$}"));
+    spellings.find(|text| text.contains(|c| matches!(c, '1'..='9'))).unwrap_or("0".into())
+}
+
 pub(super) fn technique(setting: Setting) -> &'static str {
     match (setting.order == Order::Reorder, setting.early_abort) {
         (false, false) => "arrival order",
@@ -31,19 +39,30 @@ pub(super) fn technique(setting: Setting) -> &'static str {
     }
 }
 
-/// The name of the setting in a channel's configuration, and the value.
-pub(super) fn limit(limit: Limit) -> (&'static str, String) {
+/// As in a channel's configuration.
+fn name_of(limit: Limit, is_bft: bool) -> &'static str {
+    match (limit, is_bft) {
+        (Limit::Transactions(_), _) => "MaxMessageCount",
+        (Limit::Bytes(_), false) => "PreferredMaxBytes",
+        (Limit::Bytes(_), true) => "AbsoluteMaxBytes",
+        (Limit::Timeout(_), false) => "BatchTimeout",
+        (Limit::Timeout(_), true) => "RequestBatchMaxInterval",
+        _ => "limit",
+    }
+}
+
+pub(super) fn value_of(limit: Limit) -> String {
     match limit {
-        Limit::Transactions(count) => ("MaxMessageCount", count.to_string()),
-        Limit::Bytes(bytes) => ("PreferredMaxBytes", BinaryBytes(bytes as u64).to_string()),
-        Limit::Timeout(timeout) => ("BatchTimeout", format!("{timeout:?}")),
-        other => ("limit", format!("{other:?}")),
+        Limit::Transactions(count) => count.to_string(),
+        Limit::Bytes(bytes) => BinaryBytes(bytes as u64).to_string(),
+        Limit::Timeout(timeout) => format!("{timeout:?}"),
+        other => format!("{other:?}"),
     }
 }
 
 /// The predictions for each kind of limit, under its name.
 pub(super) fn sweeps(forecast: &Forecast) -> impl Iterator<Item = (&'static str, &[Prediction])> {
-    let name = |prediction: &Prediction| prediction.setting.limit.map(|to| limit(to).0);
+    let name = move |it: &Prediction| it.setting.limit.map(|to| name_of(to, forecast.is_bft));
     let runs = forecast.predictions.chunk_by(move |a, b| name(a) == name(b));
     runs.filter_map(move |run| Some((name(&run[0])?, run)))
 }
@@ -97,7 +116,7 @@ fn alone(forecast: &Forecast, order: Order) -> Tally {
 
 fn won(forecast: &Forecast, tally: &Tally) -> Option<String> {
     let more = tally.valid.checked_sub(forecast.modelled.valid).filter(|&more| more > 0)?;
-    Some(format!("{} ({:+.1} points)", transactions(more), gain(forecast, tally)))
+    Some(format!("{} ({} points)", transactions(more), points(gain(forecast, tally))))
 }
 
 fn of_reordering(forecast: &Forecast) -> String {
@@ -118,6 +137,12 @@ fn of_early_abort(forecast: &Forecast) -> String {
         (Some(won), _) => {
             format!("Early abort would win back {won}, and keep {spared} out of the blocks.")
         }
+        (None, _) if tally.valid < forecast.modelled.valid => format!(
+            "No gain from early abort: it would keep {spared} out of the blocks, but lose {} more \
+             ({} points).",
+            HumanCount(forecast.modelled.valid - tally.valid),
+            points(gain(forecast, &tally))
+        ),
         (None, _) => format!(
             "No gain in valid transactions from early abort, but it would keep {spared} out of the \
              blocks."
@@ -138,15 +163,19 @@ fn of_sweep(forecast: &Forecast, name: &str, sweep: &[Prediction]) -> String {
     let Some(choice) = good.min_by_key(|it| (it.tally.blocks, u64::MAX - it.tally.valid)) else {
         return format!("No gain from any {name} that was tried{with}.");
     };
+    if best < WORTHWHILE_POINTS {
+        let best = points(best);
+        return format!("Little gain from any {name} that was tried{with}: {best} points at most.");
+    }
     let at_same_delay = choice.at_same_delay.unwrap_or(choice.tally);
     format!(
-        "{name} {}{with} would win back {}{}, in {:.1} times as many blocks; {:+.1} points if \
+        "{name} {}{with} would win back {}{}, in {:.1} times as many blocks; {} points if \
          blocks take as long to commit as they do now.",
-        choice.setting.limit.map(|to| limit(to).1).unwrap_or_default(),
+        choice.setting.limit.map(value_of).unwrap_or_default(),
         if is_rough(choice) { "roughly " } else { "" },
         won(forecast, &choice.tally).unwrap_or_default(),
         choice.tally.blocks as f64 / forecast.modelled.blocks as f64,
-        gain(forecast, &at_same_delay)
+        points(gain(forecast, &at_same_delay))
     )
 }
 

@@ -27,7 +27,7 @@ pub struct Comparison {
     pub outcome: Outcome,
     /// One for each channel that both have.
     pub channels: Vec<Answer>,
-    /// Channels that only one has, copies that were passed over, and damage.
+    /// Channels that only one has, copies that were passed over, trusted flags, and damage.
     pub warnings: Vec<String>,
 }
 
@@ -66,6 +66,13 @@ pub fn diff(a: &Path, b: &Path, options: &Options) -> Result<Comparison, Error> 
         for (name, chain) in NAMES.into_iter().zip(chains) {
             let stop = chain.report().and_then(|report| report.stop.as_ref());
             comparison.warnings.extend(stop.map(|stop| format!("in {name}, {stop}")));
+            let trusted = chain.report().and_then(|report| report.trusted_from);
+            comparison.warnings.extend(trusted.map(|block| {
+                format!(
+                    "{name} took recorded flags on trust, first in block {block}, and a replay \
+                     with --trust-recorded is no audit"
+                )
+            }));
             comparison.warnings.extend(chain.warnings());
         }
     }
