@@ -216,6 +216,11 @@ fn findings_travel_once_and_a_merge_finds_a_wrong_commit_hash() {
     assert!(early.channels.iter().all(|part| part.outcome() == Outcome::Clean));
     assert!(early.warnings[0].contains("findings after block 19"));
 
+    bench.split("full", 2, None, "late").unwrap();
+    bench.split("full", 1, Some(19), "low").unwrap();
+    let lower = bench.merge(&["low/peer-0", "late/feeder"], "lower").unwrap();
+    assert!(lower.warnings.iter().any(|it| it.contains("findings after block 19")));
+
     assert_eq!(bench.replay("one/peer-0", None).findings, found);
     let made = bench.merge(&["one"], "merged").unwrap();
     let places: Vec<_> = made.channels[0].findings.iter().map(|it| (it.kind, it.block)).collect();

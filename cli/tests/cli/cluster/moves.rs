@@ -205,7 +205,10 @@ fn a_move_that_is_cut_off_keeps_replay_out_and_outlives_its_trace() {
         false => fs::remove_file(&pause).map(|()| None).unwrap(),
     });
     drop(run);
-    assert!(site.text("replay ledger --store s/peer-1", 2).contains("in the middle of a move"));
+    for job in ["replay", "audit"] {
+        let refusal = site.text(&format!("{job} ledger --store s/peer-1"), 2);
+        assert!(refusal.contains("in the middle of a move"), "{refusal}");
+    }
     for store in ["s/peer-0", "s/peer-1"] {
         let words = format!("state {store} _lifecycle --limit 1");
         eventually(|| site.command(&words).output().unwrap().status.success().then_some(()));
