@@ -4,18 +4,21 @@
 //! run that makes one in the same place does: it tells them by a lock that nobody holds.
 
 use std::fs::{self, File, Permissions, TryLockError};
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{io, mem};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use tempfile::Builder;
 
 const PREFIX: &str = ".fabreplay-partial-";
 const ATTEMPTS: usize = 10;
 
-/// The holders of this process. Whoever makes or removes one, or moves something out, has the lock.
+/// The holders of this process.
 static HOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+/// Shared by the steps of [`unless_ending`], and taken for good by [`remove_all`].
+static ENDING: RwLock<()> = RwLock::new(());
 
 /// An empty folder inside a hidden, private and locked one: its holder.
 #[derive(Debug)]
@@ -28,9 +31,15 @@ pub struct Scratch {
 impl Scratch {
     pub fn new_in(parent: &Path) -> io::Result<Self> {
         remove_abandoned(parent);
-        let (holder, lock) = new_holder(parent)?;
+        let (holder, lock) = unless_ending(|| new_holder(parent))?;
         let scratch = Self { path: holder.join("content"), holder, _lock: lock };
         fs::create_dir(&scratch.path).map(|()| scratch)
+    }
+
+    pub fn beside(path: &Path) -> io::Result<Self> {
+        let path = std::path::absolute(path)?;
+        // The whole error would name the holder, which means nothing to a user.
+        Self::new_in(path.parent().unwrap_or(&path)).map_err(|error| error.kind().into())
     }
 
     pub fn path(&self) -> &Path {
@@ -39,30 +48,40 @@ impl Scratch {
 
     /// Runs a step that gives the content its real name, and must not meet [`remove_all`] halfway.
     pub fn move_out<T>(&self, step: impl FnOnce(&Path) -> T) -> T {
-        let _holders = HOLDERS.lock();
-        step(&self.path)
+        unless_ending(|| step(&self.path))
     }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        _ = fs::remove_dir_all(&self.holder);
-        HOLDERS.lock().retain(|holder| *holder != self.holder);
+        unless_ending(|| {
+            remove(&self.holder);
+            HOLDERS.lock().retain(|holder| *holder != self.holder);
+        });
     }
 }
 
 /// For a process that is about to end. Any thread that then makes or drops a folder waits for good.
 pub fn remove_all() {
-    let holders = HOLDERS.lock();
-    for holder in holders.iter() {
-        // Other threads may still be adding files.
-        _ = (0..ATTEMPTS).find(|_| fs::remove_dir_all(holder).is_ok());
-    }
-    mem::forget(holders);
+    mem::forget(ENDING.write());
+    HOLDERS.lock().iter().for_each(|holder| remove(holder));
+}
+
+/// Runs a step wholly before [`remove_all`], or never. Every step that makes a folder's missing
+/// parents needs this, or it would bring a removed holder back.
+pub(crate) fn unless_ending<T>(step: impl FnOnce() -> T) -> T {
+    let _not_ending = ENDING.read_recursive();
+    step()
+}
+
+/// Other threads may still be adding files. Once the holder has another name, they cannot.
+fn remove(holder: &Path) {
+    let doomed = holder.with_added_extension("gone");
+    let path = if fs::rename(holder, &doomed).is_ok() { &doomed } else { holder };
+    _ = (0..ATTEMPTS).find(|_| fs::remove_dir_all(path).is_ok());
 }
 
 fn new_holder(parent: &Path) -> io::Result<(PathBuf, File)> {
-    let mut holders = HOLDERS.lock();
     // Until it is locked, another run may take it for abandoned.
     for _ in 0..ATTEMPTS {
         let private = Permissions::from_mode(0o700);
@@ -73,7 +92,7 @@ fn new_holder(parent: &Path) -> io::Result<(PathBuf, File)> {
         };
         // Where the file system has no locks, nothing is taken for abandoned either.
         if !matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) && holder.path().exists() {
-            holders.push(holder.path().into());
+            HOLDERS.lock().push(holder.path().into());
             return Ok((holder.keep(), lock));
         }
     }
@@ -100,6 +119,20 @@ fn remove_abandoned(parent: &Path) {
 pub(crate) fn create_lasting_folder(path: &Path) -> io::Result<()> {
     let path = std::path::absolute(path)?;
     let new = path.ancestors().take_while(|folder| !folder.exists()).count();
-    fs::create_dir_all(&path)?;
+    unless_ending(|| fs::create_dir_all(&path))?;
     path.ancestors().skip(1).take(new).try_for_each(|parent| File::open(parent)?.sync_all())
+}
+
+/// Writes a file whole or not at all, and for good. One that was there passes on its permissions.
+pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let scratch = Scratch::beside(path)?;
+    let draft = scratch.path().join("draft");
+    let mut file = File::create_new(&draft)?;
+    file.write_all(bytes)?;
+    if let Ok(old) = fs::metadata(path) {
+        file.set_permissions(old.permissions())?;
+    }
+    file.sync_all()?;
+    scratch.move_out(|_| fs::rename(&draft, path))?;
+    File::open(scratch.holder.parent().unwrap_or(path))?.sync_all()
 }

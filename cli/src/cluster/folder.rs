@@ -1,10 +1,6 @@
 //! The layout of the folder that a cluster's `--store` names.
 
-use std::fs::File;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-
-use tempfile::NamedTempFile;
 
 pub fn peer(folder: &Path, rank: usize) -> PathBuf {
     folder.join(format!("peer-{rank}"))
@@ -28,17 +24,4 @@ pub fn peers(folder: &Path) -> Vec<PathBuf> {
 pub fn has_peers(folder: &Path) -> bool {
     let mut entries = folder.read_dir().into_iter().flatten().flatten();
     entries.any(|entry| entry.file_name().to_string_lossy().starts_with("peer-"))
-}
-
-/// A file beside `path`, with these bytes on disk.
-pub fn staged(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
-    let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    file.write_all(bytes)?;
-    file.as_file().sync_all().map(|()| file)
-}
-
-/// Whole or not at all, and for good.
-pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    staged(path, bytes)?.persist(path)?;
-    File::open(path.parent().unwrap_or(path))?.sync_all()
 }

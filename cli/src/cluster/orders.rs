@@ -1,16 +1,16 @@
 //! The files in a cluster's folder through which `cluster move` and the feeder talk.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
 use fabreplay_core::cluster::{MoveEnd, MoveProgress, Order, Phase};
+use fabreplay_core::scratch::replace_file;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-
-use super::folder;
+use tempfile::NamedTempFile;
 
 const ORDER: &str = "move.json";
 const NEWS: &str = "move.progress.json";
@@ -45,8 +45,13 @@ impl Orders {
     /// Gives false if another is pending.
     pub fn place(&self, filed: &Filed) -> Result<bool, String> {
         let path = self.0.join(ORDER);
-        let placed = json(filed).and_then(|bytes| folder::staged(&path, &bytes));
-        match placed.and_then(|file| Ok(file.persist_noclobber(&path)?)) {
+        let place = || {
+            let mut draft = NamedTempFile::new_in(&self.0)?;
+            draft.write_all(&json(filed)?)?;
+            draft.as_file().sync_all()?;
+            draft.persist_noclobber(&path).map_err(io::Error::from)
+        };
+        match place() {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
             placed => placed.map(|_| true).map_err(unwritable(&path)),
         }
@@ -54,7 +59,7 @@ impl Orders {
 
     pub fn update(&self, filed: &Filed) -> Result<(), String> {
         let path = self.0.join(ORDER);
-        json(filed).and_then(|bytes| folder::replace(&path, &bytes)).map_err(unwritable(&path))
+        json(filed).and_then(|bytes| replace_file(&path, &bytes)).map_err(unwritable(&path))
     }
 
     pub fn remove(&self) -> Result<(), String> {
@@ -66,7 +71,7 @@ impl Orders {
 
     pub fn cancel(&self, order: &Order) -> Result<(), String> {
         let path = self.0.join(CANCEL);
-        folder::replace(&path, order.id.to_string().as_bytes()).map_err(unwritable(&path))
+        replace_file(&path, order.id.to_string().as_bytes()).map_err(unwritable(&path))
     }
 
     pub fn is_cancelled(&self, order: &Order) -> bool {
@@ -88,7 +93,7 @@ impl Orders {
     /// Names the phase in a file, and waits until that is removed.
     pub fn pause_at(&self, phase: Phase) {
         let path = self.0.join(PAUSE);
-        _ = json(&phase).and_then(|bytes| folder::replace(&path, &bytes));
+        _ = json(&phase).and_then(|bytes| replace_file(&path, &bytes));
         while path.exists() {
             thread::sleep(Duration::from_millis(5));
         }

@@ -52,8 +52,7 @@ pub enum Command {
 
 impl Command {
     pub fn run(self) -> Result<Outcome, Failure> {
-        // A member of a cluster has work to save first.
-        if !matches!(self, Self::Cluster(_)) {
+        if !matches!(&self, Self::Cluster(command) if command.is_part_of_a_run()) {
             crate::signals::end_tidily()?;
         }
         match self {

@@ -1,14 +1,13 @@
 //! `fabreplay report`.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, File};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use fabreplay_core::report::{Figures, Selection};
+use fabreplay_core::scratch::{Scratch, replace_file};
 use fabreplay_core::{Error, Outcome};
-use tempfile::NamedTempFile;
 
 use crate::exit::Failure;
 use crate::ledger_args::LedgerArgs;
@@ -76,7 +75,7 @@ impl Report {
         let report = format.render(ledger.report(), &figures);
         let Some(path) = file else { return output::print(&report).map(|()| Outcome::Clean) };
         let destination = Destination::of(path).map_err(unwritable(path))?;
-        let is_file = matches!(destination, Destination::File { .. });
+        let is_file = matches!(destination, Destination::File(_));
         destination.write(&report).map_err(unwritable(path))?;
         if is_file {
             output::print(&format!("Wrote {}\n", escaped(&path.to_string_lossy())))?;
@@ -91,7 +90,7 @@ fn unwritable(path: &Path) -> impl Fn(io::Error) -> Failure {
 
 enum Destination {
     /// It appears whole, or not at all.
-    File { partial: NamedTempFile, path: PathBuf },
+    File(PathBuf),
     /// A pipe or a device.
     Stream(PathBuf),
 }
@@ -111,21 +110,13 @@ impl Destination {
             }
         }
         let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let mut partial = tempfile::Builder::new();
-        let mode = existing.map_or(Permissions::from_mode(0o666), |it| it.permissions());
-        partial.prefix(".fabreplay-partial-").permissions(mode);
-        let partial = partial.tempfile_in(path.parent().unwrap_or(&path));
-        // The error would name the temporary file.
-        Ok(Self::File { partial: partial.map_err(|error| error.kind())?, path })
+        Scratch::beside(&path).map(|_| Self::File(path))
     }
 
     fn write(self, report: &str) -> io::Result<()> {
         match self {
             Self::Stream(path) => fs::write(path, report),
-            Self::File { mut partial, path } => {
-                partial.write_all(report.as_bytes())?;
-                partial.persist(path).map(drop).map_err(|failed| failed.error)
-            }
+            Self::File(path) => replace_file(&path, report.as_bytes()),
         }
     }
 }

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use crate::support::{PROGRAM, block_file, fabreplay, json_of, last_hashes, saved, text_of};
+use crate::support::{
+    PROGRAM, block_file, checkout, fabreplay, json_of, last_hashes, saved, text_of,
+};
 
 const CODES: &str = "fixtures/codes-v2/peer";
 
@@ -119,23 +121,28 @@ fn a_refused_run_leaves_its_outputs_as_they_were() {
     let replay = |source, store| fabreplay(&["replay", source, "--store", text(store)]);
     replay(CODES, &sparse).args(["--chaincodes", "any", "--through", "1"]).output().unwrap();
     text_of(replay(CODES, &full).args(["--through", "1"]), 0);
-    fs::write(&old, "an earlier run's").unwrap();
     let refusals: [(&Path, &[&str], &str); 3] = [
         (&sparse, &["--trust-recorded"], "cannot be trusted"),
         (&full, &["--state-db", "couchdb"], "as judged for"),
         (&full, &["--chaincodes", "any"], "sparse peer"),
     ];
-    for output in [&old, &new] {
-        let said = text_of(replay(CODES, &sparse).arg("--trace").arg(output), 2);
-        assert!(said.contains("a sparse peer that is alone"), "{said}");
-        for flag in ["--trace", "--verdicts", "--metrics"] {
+    for flag in ["--trace", "--verdicts", "--metrics"] {
+        _ = fs::remove_file(&old);
+        text_of(replay(CODES, &full).args(["--through", "1", flag]).arg(&old), 0);
+        let earlier = fs::read(&old).unwrap();
+        assert!(!earlier.is_empty());
+        for output in [&old, &new] {
+            if flag == "--trace" {
+                let said = text_of(replay(CODES, &sparse).arg(flag).arg(output), 2);
+                assert!(said.contains("a sparse peer that is alone"), "{said}");
+            }
             for (store, flags, cause) in refusals {
                 let said = text_of(replay(CODES, store).args(flags).arg(flag).arg(output), 2);
                 assert!(said.contains(cause), "{said}");
             }
         }
+        assert_eq!(fs::read(&old).unwrap(), earlier);
     }
-    assert_eq!(fs::read_to_string(old).unwrap(), "an earlier run's");
     assert!(!new.exists());
 }
 
@@ -153,11 +160,12 @@ fn one_sparse_channel_among_several_leaves_an_earlier_trace() {
     let (store, trace) = (folder.path().join("store"), folder.path().join("trace"));
     let mut sparse = fabreplay(&["replay", CODES, "--chaincodes", "none", "--through", "1"]);
     text_of(sparse.arg("--store").arg(&store), 0);
-    fs::write(&trace, "earlier").unwrap();
+    let earlier = fs::read(checkout().join("fixtures/formats/trace-1.jsonl")).unwrap();
+    fs::write(&trace, &earlier).unwrap();
     let mut both = fabreplay(&["replay", CODES, "fixtures/bft-v3/peer", "--through", "2"]);
     let said = text_of(both.arg("--store").arg(&store).arg("--trace").arg(&trace), 2);
     assert!(said.contains("leave out --trace"), "{said}");
-    assert_eq!(fs::read_to_string(trace).unwrap(), "earlier");
+    assert_eq!(fs::read(trace).unwrap(), earlier);
 }
 
 #[test]
@@ -168,7 +176,14 @@ fn an_output_replaces_neither_the_store_nor_another_output() {
     text_of(&mut replay(), 0);
     for flag in ["--verdicts", "--trace", "--metrics"] {
         let said = text_of(replay().arg(flag).arg(store.join("channel-0/journal")), 2);
-        assert!(said.contains("left as it is"), "{said}");
+        assert!(said.contains("a store's own files"), "{said}");
+        let (notes, block_file) = (folder.path().join("notes"), folder.path().join("blockfile_1"));
+        fs::write(&notes, "mine").unwrap();
+        for path in [&notes, &block_file] {
+            assert!(text_of(replay().arg(flag).arg(path), 2).contains("left as it is"));
+        }
+        assert!(fs::read(&notes).unwrap() == b"mine" && !block_file.exists());
+        assert!(text_of(replay().args([flag, "-"]), 2).contains("standard output"));
     }
     let (one, same) = (folder.path().join("out"), store.join("../out"));
     let said = text_of(replay().arg("--verdicts").arg(&one).arg("--metrics").arg(same), 2);

@@ -1,6 +1,6 @@
 //! Takes one copy of a channel through an engine.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::keeper::Keeper;
 use super::output::{OutputFile, unwritable};
@@ -15,8 +15,8 @@ pub(super) struct TraceOutput {
 }
 
 impl TraceOutput {
-    pub fn open(path: &Path, sources: &[PathBuf]) -> Result<Self, Error> {
-        let output = OutputFile::open(path, sources, TraceFile::FIRST_BYTES)?;
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let output = OutputFile::open(path, TraceFile::FIRST_BYTES)?;
         Ok(Self { file: TraceFile::new(output.handle()?), output })
     }
 

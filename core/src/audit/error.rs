@@ -48,8 +48,8 @@ pub enum Error {
     UnreadableRecord { channel: String, what: &'static str, cause: String },
     #[error("cannot write {path:?}: {cause}")]
     Output { path: PathBuf, cause: io::Error },
-    #[error("{path:?} is part of the source or the store, so it is left as it is")]
-    OutputInSource { path: PathBuf },
+    #[error("the store at {path:?} is in the middle of a move between the peers of its cluster")]
+    StoreInMove { path: PathBuf },
     #[error("the serial engine has no steps to trace")]
     SerialTrace,
     #[error("a sparse peer that is alone assumes what the model would have it check")]
@@ -100,8 +100,9 @@ impl Error {
             Self::OtherChain { .. } => "use a new folder as the store for this source",
             Self::SourceStartsLater { .. } => "add the blocks in between to the source",
             Self::UnreadableRecord { .. } => "upgrade fabreplay, or replay into a new folder",
-            Self::Output { .. } | Self::OutputInSource { .. } => {
-                "name a new file in a folder that you may write to"
+            Self::Output { .. } => "name a new file in a folder that you may write to",
+            Self::StoreInMove { .. } => {
+                "run the cluster, so that the move is finished or cancelled"
             }
             Self::SerialTrace => "leave out --trace or --engine serial",
             Self::CannotTrust(_) => "leave out --trust-recorded",

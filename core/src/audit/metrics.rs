@@ -1,16 +1,15 @@
 //! Keeps the file that `--metrics` names up to date.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{fs, thread};
 
-use tempfile::NamedTempFile;
-
 use super::output::{OutputFile, unwritable};
 use super::{Error, Progress};
 use crate::meters::{Meters, PROMETHEUS_FIRST_BYTES};
+use crate::scratch::{Scratch, replace_file};
 
 const WRITE_EVERY: Duration = Duration::from_secs(1);
 
@@ -21,11 +20,11 @@ pub(super) struct MetricsFile {
 }
 
 impl MetricsFile {
-    pub fn open(path: &Path, sources: &[PathBuf]) -> Result<Self, Error> {
-        let output = OutputFile::open(path, sources, PROMETHEUS_FIRST_BYTES)?;
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let output = OutputFile::open(path, PROMETHEUS_FIRST_BYTES)?;
         let plain = output.is_plain().then(|| fs::canonicalize(path)).transpose();
         let plain = plain.map_err(unwritable(path))?;
-        plain.as_deref().map(draft_beside).transpose().map_err(unwritable(path))?;
+        plain.as_deref().map(Scratch::beside).transpose().map_err(unwritable(path))?;
         Ok(Self { output, plain })
     }
 
@@ -56,24 +55,9 @@ impl MetricsFile {
 
     fn write(&self, text: &str) -> Result<(), Error> {
         let written = match &self.plain {
-            Some(path) => replace_whole(path, text),
+            Some(path) => replace_file(path, text.as_bytes()),
             None => self.output.handle()?.write_all(text.as_bytes()),
         };
         written.map(|()| self.output.keep()).map_err(unwritable(&self.output.path))
     }
-}
-
-/// By a rename, so that a reader never sees half of it.
-fn replace_whole(path: &Path, text: &str) -> io::Result<()> {
-    let mut draft = draft_beside(path)?;
-    draft.write_all(text.as_bytes())?;
-    // A collector runs as another user, and a temporary file is private.
-    if let Ok(old) = fs::metadata(path) {
-        draft.as_file().set_permissions(old.permissions())?;
-    }
-    draft.persist(path).map(drop).map_err(|failure| failure.error)
-}
-
-fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
-    NamedTempFile::new_in(path.parent().unwrap_or(path))
 }

@@ -70,26 +70,16 @@ pub fn audit(
     store: Option<&Path>,
     options: &Options,
 ) -> Result<Report, Error> {
-    store.map(refuse_store_in_move).transpose()?;
     run::run(Job::Audit, sources, store.map_or(Keep::Nowhere, Keep::In), options)
 }
 
 /// Judges the blocks that `store` does not have yet, and commits them to it. Each channel stops
 /// before a block that fails its hashes or signatures.
 pub fn replay(sources: &[PathBuf], store: &Path, options: &Options) -> Result<Report, Error> {
-    refuse_store_in_move(store)?;
     run::run(Job::Replay, sources, Keep::In(store), options)
 }
 
 /// A [`replay`] from the beginning that writes nothing to disk, and keeps only its report.
 pub fn replay_in_memory(sources: &[PathBuf], options: &Options) -> Result<Report, Error> {
     run::run(Job::Replay, sources, Keep::Nowhere, &Options { in_memory: true, ..options.clone() })
-}
-
-/// A block past the one that its cluster has agreed on would keep the move from ever ending.
-fn refuse_store_in_move(store: &Path) -> Result<(), Error> {
-    match crate::cluster::is_under_way(store) {
-        true => Err(crate::cluster::ClusterError::StoreInMove(store.into()).into()),
-        false => Ok(()),
-    }
 }

@@ -46,7 +46,7 @@ pub struct Options {
     pub crypto: Mode,
     /// The number of workers. By default, one for each core.
     pub threads: Option<NonZeroUsize>,
-    /// The budget for caches, tables and blocks in flight.
+    /// The budget for caches, tables and blocks in flight. The process needs some more.
     pub memory_bytes: usize,
     /// Where to write each transaction's code, as a table. It needs a single channel.
     pub verdicts: Option<PathBuf>,

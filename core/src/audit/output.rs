@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::{Error, Options};
+use crate::store::ReadOnlyStore;
 
 /// Opened before the run, so that a wrong path costs no time. Until [`Self::replace`] the path
 /// stays as it was found, so a run that is refused loses nothing and leaves nothing.
@@ -17,11 +18,10 @@ pub(super) struct OutputFile {
 }
 
 impl OutputFile {
-    /// A file that starts with `header` is an earlier output, and may be replaced wherever it lies.
-    /// Nothing else under `guarded` may.
-    pub fn open(path: &Path, guarded: &[PathBuf], header: &str) -> Result<Self, Error> {
-        if would_overwrite(path, guarded, header) {
-            return Err(Error::OutputInSource { path: path.into() });
+    /// A file that starts with `header` is an earlier output. Nothing else is replaced.
+    pub fn open(path: &Path, header: &str) -> Result<Self, Error> {
+        if let Some(cause) = why_not(path, header) {
+            return Err(unwritable(path)(io::Error::other(cause)));
         }
         let is_new = fs::symlink_metadata(path).is_err();
         let file =
@@ -91,14 +91,23 @@ fn place_of(path: &Path) -> Option<PathBuf> {
     Some(fs::canonicalize(path.parent()?).ok()?.join(path.file_name()?))
 }
 
-fn would_overwrite(path: &Path, guarded: &[PathBuf], header: &str) -> bool {
-    let Ok(target) = fs::canonicalize(path) else { return false };
-    let mut roots = guarded.iter().filter_map(|root| fs::canonicalize(root).ok());
-    if !target.is_file() || !roots.any(|root| target.starts_with(root)) {
-        return false;
+/// A store's file may be empty or yet to come, and a new block file would join its ledger.
+fn why_not(path: &Path, header: &str) -> Option<&'static str> {
+    if path == Path::new("-") {
+        return Some("standard output has the report; a pipe or /dev/stderr will do");
     }
-    let mut start = Vec::new();
-    let read =
-        File::open(&target).and_then(|f| f.take(header.len() as u64).read_to_end(&mut start));
-    read.is_err() || !header.as_bytes().starts_with(&start)
+    let place = place_of(path)?;
+    if place.ancestors().skip(2).any(ReadOnlyStore::is_at) {
+        return Some("it lies among a store's own files, which are left as they are");
+    }
+    if place.file_name()?.as_encoded_bytes().starts_with(b"blockfile_") {
+        return Some("it has the name of a block file, so it is left as it is");
+    }
+    let is_earlier_output = || {
+        let mut start = Vec::new();
+        let read = |file: File| file.take(header.len() as u64).read_to_end(&mut start);
+        File::open(&place).and_then(read).is_ok() && header.as_bytes().starts_with(&start)
+    };
+    (place.is_file() && !is_earlier_output())
+        .then_some("it exists and is no earlier output of this kind, so it is left as it is")
 }

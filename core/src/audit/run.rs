@@ -50,6 +50,12 @@ pub(super) fn run(
 ) -> Result<Report, Error> {
     check_compatible(job, options, &options.scope().unwrap_or_default())?;
     require_distinct_outputs(options)?;
+    // A block past the one that its cluster has agreed on would keep the move from ever ending.
+    if let Keep::In(path) = keep
+        && Store::is_in_move(path)
+    {
+        return Err(Error::StoreInMove { path: path.into() });
+    }
     let (snapshot, mut options) = open_snapshot(options)?;
     if options.metrics.is_some() {
         options.meters.get_or_insert_default();
@@ -69,10 +75,7 @@ pub(super) fn run(
     let needs_scratch =
         matches!(keep, Keep::Nowhere) || (job == Job::Audit && copies.len() > channels.len());
     let scratch = || if options.in_memory { Ok(Store::in_memory()) } else { Store::temporary() };
-    let store = if let Keep::In(path) = keep { Some(path.to_owned()) } else { None };
-    let guarded =
-        &Vec::from_iter(sources.iter().cloned().chain(store).chain(options.from_snapshot.clone()));
-    let verdicts = options.verdicts.as_ref().map(|path| VerdictTable::open(path, guarded));
+    let verdicts = options.verdicts.as_deref().map(VerdictTable::open);
     let run = Run {
         job,
         options,
@@ -85,7 +88,7 @@ pub(super) fn run(
             Keep::OneChannelIn(store) => Some(store.clone()),
         },
         scratch: needs_scratch.then(scratch).transpose()?,
-        trace: options.trace.as_ref().map(|path| TraceOutput::open(path, guarded)).transpose()?,
+        trace: options.trace.as_deref().map(TraceOutput::open).transpose()?,
     };
     if run.trace.is_some() && channels.len() > 1 {
         channels.iter().try_for_each(|copies| run.refuse_early(&copies[0]))?;
@@ -97,7 +100,7 @@ pub(super) fn run(
     };
     let reports = match options.metrics.as_ref().zip(options.meters.as_ref()) {
         Some((path, meters)) => {
-            MetricsFile::open(path, guarded)?.during((meters, &options.progress), check_all)?
+            MetricsFile::open(path)?.during((meters, &options.progress), check_all)?
         }
         None => check_all()?,
     };

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::feed::Ending;
 use super::keeper::Keeper;
+use super::output::require_distinct_outputs;
 use super::run::select;
 use super::start::{check_from_start, open_snapshot};
 use super::verdicts::VerdictTable;
@@ -17,7 +18,6 @@ pub(crate) struct SingleReplay {
     pub copy: ChainCopy,
     pub options: Options,
     snapshot: Option<Snapshot>,
-    sources: Vec<PathBuf>,
     unchecked: Vec<String>,
     warnings: Vec<String>,
     /// A warning for each other copy of the channel.
@@ -35,6 +35,7 @@ impl SingleReplay {
         if let Some(wanted) = options.channel.clone().filter(|wanted| wanted != channel) {
             return Err(Error::NoSuchChannel { wanted, found: vec![channel.into()] });
         }
+        require_distinct_outputs(options)?;
         // What cannot be read cannot say which channel it is, so it counts unless one was chosen.
         let is_chosen = options.channel.is_some();
         let options =
@@ -52,7 +53,7 @@ impl SingleReplay {
             false => (unread, skipped),
         };
         options.progress.bytes_total.store(copy.size_bytes.unwrap_or(0), Relaxed);
-        Ok(Self { copy, options, snapshot, sources: sources.into(), unchecked, warnings, others })
+        Ok(Self { copy, options, snapshot, unchecked, warnings, others })
     }
 
     /// `drive` gives the keeper each block in turn. It is not called if the start is refused.
@@ -62,8 +63,7 @@ impl SingleReplay {
         drive: impl FnOnce(&mut Keeper) -> Result<Ending, Error>,
     ) -> Result<Report, Error> {
         let Self { copy, options, .. } = self;
-        let table = options.verdicts.as_ref().map(|path| VerdictTable::open(path, &self.sources));
-        let table = table.transpose()?;
+        let table = options.verdicts.as_deref().map(VerdictTable::open).transpose()?;
         let start = (options, self.snapshot.as_ref());
         let mut report = check_from_start(Job::Replay, copy, start, store, || {
             let mut keeper = Keeper::new(Job::Replay, copy, options, store)?;

@@ -1,7 +1,7 @@
 //! The table of verdicts that `--verdicts` writes.
 
 use std::io::{BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::Error;
 use super::output::{OutputFile, unwritable};
@@ -12,8 +12,8 @@ const HEADER: &str = "block\ttx\ttxid\tcode\n";
 pub(super) struct VerdictTable(OutputFile);
 
 impl VerdictTable {
-    pub fn open(path: &Path, sources: &[PathBuf]) -> Result<Self, Error> {
-        OutputFile::open(path, sources, HEADER).map(Self)
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        OutputFile::open(path, HEADER).map(Self)
     }
 
     pub fn write(self, store: &ChannelStore) -> Result<(), Error> {

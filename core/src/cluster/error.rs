@@ -43,8 +43,6 @@ pub enum ClusterError {
     Unmovable(String),
     #[error("the plan gives this peer chaincodes, and the copy that a move made for it is gone")]
     CopyGone,
-    #[error("the store at {0:?} is in the middle of a move between the peers of its cluster")]
-    StoreInMove(std::path::PathBuf),
 }
 
 impl ClusterError {
@@ -67,7 +65,6 @@ impl ClusterError {
             Self::StreamNeedsPlan => "make a plan from a part of it, and pass that with --plan",
             Self::BusyStandby(_) => "take out its `standby` line, or give its share to another",
             Self::Unmovable(_) => "the plan in the cluster's folder says who has what",
-            Self::StoreInMove(_) => "run the cluster, so that the move is finished or cancelled",
             Self::CopyGone => "put back the store with its folder `moving`, or replay anew",
             Self::NothingResolved(_) => "feed the cluster first",
         }

@@ -30,7 +30,6 @@ pub use feeder::{FeederKey, conduct, feed_files};
 pub use messages::{Row, Status, Wait};
 pub use moving::{MoveEnd, MoveProgress, Office, Order, Phase, PlanKeeper};
 pub use peer::Peer;
-pub(crate) use peer::is_under_way;
 pub use reader::Reader;
 pub use survey::Survey;
 pub use transport::{Refusal, Route, Transport, release, status};

@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::peer::is_under_way;
 use super::{ClusterError, Division};
 use crate::audit::open_store;
 use crate::rules::{Filter, Peers};
-use crate::store::ReadOnlyStore;
+use crate::store::{ReadOnlyStore, Store};
 use crate::{Error, Options};
 
 impl Division {
@@ -34,7 +33,7 @@ impl Division {
     /// Refuses a store that is in use or holds other chaincodes. One that is missing will catch up.
     pub fn check_stores(&self, store_of: impl Fn(usize) -> PathBuf) -> Result<(), Error> {
         (0..Peers::MAX).try_for_each(|rank| match held_by(&store_of(rank), Some(self.channel()))? {
-            Some((_, held)) if !is_under_way(&store_of(rank)) => self.require(rank, &held),
+            Some((_, held)) if !Store::is_in_move(&store_of(rank)) => self.require(rank, &held),
             _ => Ok(()),
         })
     }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::error::During;
 use super::file::{Durability, names_in, temporary_folder};
 use super::{Result, StoreError};
-use crate::scratch::Scratch;
+use crate::scratch::{Scratch, unless_ending};
 
 /// With larger values sled's memory grows past its cache, and its nodes leave its log.
 const PAGE_BYTES: usize = 2048;
@@ -165,7 +165,7 @@ impl Drop for Catalog {
 
 /// An opening that fails closes sled again, which may panic.
 fn open_sled(config: &sled::Config) -> sled::Result<sled::Db> {
-    catch_unwind(AssertUnwindSafe(|| config.open())).unwrap_or_else(|panic| {
+    catch_unwind(AssertUnwindSafe(|| unless_ending(|| config.open()))).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map_or("sled has failed", String::as_str);
         let code = text.split_once("Os { code: ").and_then(|(_, rest)| rest.split(',').next());
         Err(match code.and_then(|code| code.parse().ok()) {

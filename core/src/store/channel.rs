@@ -32,6 +32,7 @@ use crate::ledger::proto::DecodeError;
 use crate::ledger::proto::wire::{Reader, put_length_prefixed};
 use crate::ledger::{Entry, KeyRange, KeyRef, Update, Version};
 use crate::meters::{self, Stage, during};
+use crate::scratch::unless_ending;
 
 /// The most work that a crash may cost.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(5);
@@ -85,7 +86,7 @@ impl ChannelStore {
         let (sled_path, journal_path) = (lease.path.join("sled"), lease.path.join("journal"));
         let is_in_memory = lease.durability() == Durability::InMemory;
         if lease.savepoint.is_none() && !is_in_memory {
-            fs::create_dir_all(&sled_path).during("create", &sled_path)?;
+            unless_ending(|| fs::create_dir_all(&sled_path)).during("create", &sled_path)?;
             DataFile::create(journal_path.clone())?;
         } else if !is_in_memory && !sled_path.join("db").is_file() {
             return Err(StoreError::damaged(&sled_path.join("db"), "the file is missing"));

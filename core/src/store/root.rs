@@ -54,6 +54,15 @@ struct Channels {
 }
 
 impl Store {
+    /// Where a sparse peer keeps a move that is under way.
+    pub const MOVE_FOLDER: &str = "moving";
+    pub const MOVE_MEMO: &str = "memo.json";
+
+    /// Whether the store may still have the chaincodes that it had before a move.
+    pub fn is_in_move(path: &Path) -> bool {
+        path.join(Self::MOVE_FOLDER).join(Self::MOVE_MEMO).exists()
+    }
+
     pub fn open_or_create(path: &Path) -> Result<Self> {
         if path.exists() && !path.is_dir() {
             return Err(StoreError::NotAStore { path: path.to_owned() });

@@ -4,6 +4,7 @@ use std::path::{self, Path};
 
 use fabreplay_core::Error;
 use fabreplay_core::cluster::Division;
+use fabreplay_core::scratch::replace_file;
 
 use super::{Address, Member, Plan};
 use crate::cluster::folder;
@@ -58,7 +59,7 @@ impl Plan {
         let keys = self.keys.clone().map(|keys| path::absolute(&keys).unwrap_or(keys));
         let (path, text) = (folder::plan(folder), Self { keys, ..self.clone() }.to_toml(&[]));
         let saved =
-            std::fs::create_dir_all(folder).and_then(|()| folder::replace(&path, text.as_bytes()));
+            std::fs::create_dir_all(folder).and_then(|()| replace_file(&path, text.as_bytes()));
         saved.map_err(|cause| Error::Output { path, cause }.into())
     }
 }

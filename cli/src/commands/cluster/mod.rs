@@ -31,6 +31,11 @@ pub enum ClusterCommand {
 }
 
 impl ClusterCommand {
+    /// These have their own handling of signals: a member has work to save first.
+    pub fn is_part_of_a_run(&self) -> bool {
+        matches!(self, Self::Run(_) | Self::Peer(_) | Self::Move(_))
+    }
+
     pub fn run(self) -> Result<Outcome, Failure> {
         match self {
             Self::Run(command) => command.run(),

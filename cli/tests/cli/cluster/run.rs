@@ -124,3 +124,17 @@ fn a_lost_store_catches_up_and_another_plan_spoils_nothing() {
     fs::remove_dir_all(site.path("s/peer-0")).unwrap();
     assert_all_of_mixed(&parsed(&site.text("cluster run ledger --store s --json", 0)));
 }
+
+#[test]
+fn a_table_of_verdicts_replaces_nothing_of_the_cluster() {
+    let site = Site::empty();
+    let run = |flags: &str, status| {
+        let mut command = site.command(&format!("cluster run --store s --peers 2 {flags}"));
+        text_of(command.arg(checkout().join(MIXED)), status)
+    };
+    run("--through 9", 0);
+    for file in ["s/peer-0/channel-0/journal", "s/feeder/FABREPLAY", "s/cluster.toml"] {
+        assert!(run(&format!("--through 9 --verdicts {file}"), 2).contains("left as"), "{file}");
+    }
+    run("--through 12", 0);
+}

@@ -19,7 +19,6 @@ use serde::de::DeserializeOwned;
 
 use self::inbox::Inbox;
 use self::moving::Moving;
-pub(crate) use self::moving::is_under_way;
 use self::post::Post;
 use self::results::ResultLog;
 use super::lookahead::Bell;

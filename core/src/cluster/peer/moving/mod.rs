@@ -48,11 +48,6 @@ pub(super) struct Chore {
     pub done: SyncSender<Option<u64>>,
 }
 
-/// Whether the store may still have the chaincodes that it had before a move.
-pub(crate) fn is_under_way(store: &Path) -> bool {
-    Staging::is_in(store)
-}
-
 impl Moving {
     /// If the division is one that a move has led to, this first brings the store in line with it.
     pub fn open(

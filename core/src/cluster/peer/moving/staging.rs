@@ -4,20 +4,20 @@
 
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
 
 use super::pages::Pages;
 use crate::cluster::Order;
 use crate::cluster::messages::encode;
 use crate::ledger::Hash;
+use crate::scratch::replace_file;
 use crate::store::{BlockInfo, ChannelStore, Content, ReadOnlyStore, Store, StoreError};
 
-const FOLDER: &str = "moving";
-const MEMO: &str = "memo.json";
+const FOLDER: &str = Store::MOVE_FOLDER;
+const MEMO: &str = Store::MOVE_MEMO;
 const MEMORY_BYTES: usize = 128 << 20;
 
 type Result<T> = std::result::Result<T, StoreError>;
@@ -65,10 +65,6 @@ fn name_of(content: Content) -> &'static str {
 }
 
 impl Staging {
-    pub fn is_in(store: &Path) -> bool {
-        store.join(FOLDER).join(MEMO).exists()
-    }
-
     pub fn open(store: &Path) -> Result<Self> {
         let (folder, path) = (store.join(FOLDER), store.join(FOLDER).join(MEMO));
         let memo = match fs::read(&path) {
@@ -96,13 +92,7 @@ impl Staging {
 
     pub fn keep(&mut self, memo: Memo) -> Result<()> {
         let path = self.folder.join(MEMO);
-        let write = || {
-            let mut file = NamedTempFile::new_in(&self.folder)?;
-            file.write_all(&serde_json::to_vec(&memo)?)?;
-            file.as_file().sync_all()?;
-            file.persist(&path)?;
-            File::open(&self.folder)?.sync_all()
-        };
+        let write = || replace_file(&path, &serde_json::to_vec(&memo)?);
         write().map_err(failed("write", &path)).map(|()| self.memo = Some(memo))
     }
 
