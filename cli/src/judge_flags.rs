@@ -1,17 +1,14 @@
 //! The flags of every process that judges transactions.
 
 use std::ffi::OsString;
-use std::num::NonZeroUsize;
-use std::thread;
 
 use clap::{Args, ValueEnum};
 use fabreplay_core::workload::fabcoin;
 use fabreplay_core::{CryptoMode, Options};
 
-use crate::size;
+use crate::memory;
 use crate::start_flags::StartFlags;
 
-const MIN_MEMORY_BYTES: usize = 16 << 20;
 const MAX_THREADS: u64 = 1024;
 
 #[derive(Args, Clone)]
@@ -27,14 +24,14 @@ pub struct JudgeFlags {
     #[arg(long, value_enum, default_value = "auto", help_heading = "Tuning")]
     crypto: CryptoFlag,
 
-    /// Worker threads [default: one for each core]
+    /// Worker threads [default: one for each core, as far as --memory allows]
     #[arg(long, value_name = "N", help_heading = "Tuning")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=MAX_THREADS))]
     threads: Option<u64>,
 
-    /// The budget for caches, tables and blocks in flight
+    /// The most memory to use
     #[arg(long, value_name = "SIZE", default_value = "1GiB", help_heading = "Tuning")]
-    #[arg(value_parser = memory_budget)]
+    #[arg(value_parser = memory::parse)]
     memory: usize,
 }
 
@@ -46,11 +43,6 @@ enum CryptoFlag {
     Portable,
     /// Libraries alone
     Library,
-}
-
-pub fn memory_budget(text: &str) -> Result<usize, String> {
-    let enough = Some(size::parse(text)?).filter(|&bytes| bytes >= MIN_MEMORY_BYTES);
-    enough.ok_or_else(|| format!("give at least {}MiB, with its unit", MIN_MEMORY_BYTES >> 20))
 }
 
 /// `--name=value`, which holds whatever the value starts with.
@@ -66,8 +58,7 @@ impl JudgeFlags {
     pub fn options(&self) -> Options {
         let mut options = Options::default();
         self.start.apply(&mut options);
-        options.threads = self.threads.and_then(|threads| NonZeroUsize::new(threads as usize));
-        options.memory_bytes = self.memory;
+        memory::apply(self.memory, self.threads.map(|count| count as usize), &mut options);
         options.crypto = match self.crypto {
             CryptoFlag::Auto => CryptoMode::Auto,
             CryptoFlag::Portable => CryptoMode::Portable,
@@ -82,14 +73,10 @@ impl JudgeFlags {
 
     /// The flags for each of several processes that share this machine, and this budget.
     pub fn shared_by(&self, processes: usize) -> Self {
-        let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let (cores, budget) = (memory::cores(), (self.memory / processes).max(memory::LEAST_BYTES));
         // Twice its share, since the load is seldom even.
-        let threads = (2 * cores).div_ceil(processes).min(cores) as u64;
-        Self {
-            threads: self.threads.or(Some(threads)),
-            memory: (self.memory / processes).max(MIN_MEMORY_BYTES),
-            ..self.clone()
-        }
+        let threads = memory::workers_within(budget, (2 * cores).div_ceil(processes).min(cores));
+        Self { threads: self.threads.or(Some(threads as u64)), memory: budget, ..self.clone() }
     }
 
     /// The same flags, for another process.

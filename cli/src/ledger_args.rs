@@ -9,9 +9,8 @@ use fabreplay_core::workload::fabcoin;
 use fabreplay_core::{Error, Options, Pin};
 
 use crate::exit::Failure;
-use crate::judge_flags::memory_budget;
-use crate::output;
 use crate::start_flags::StartFlags;
+use crate::{memory, output};
 
 /// LEDGER as the first argument.
 #[derive(Args)]
@@ -42,8 +41,8 @@ pub struct LedgerFlags {
     #[arg(long, value_name = "NAME")]
     standard_plugin: Vec<String>,
 
-    /// The budget for caches, tables and blocks in flight
-    #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = memory_budget)]
+    /// The most memory to use
+    #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = memory::parse)]
     memory: usize,
 }
 
@@ -85,7 +84,7 @@ impl LedgerFlags {
         options.through = through;
         options.expect.clone_from(&self.expect);
         self.start.apply(&mut options);
-        options.memory_bytes = self.memory;
+        memory::apply(self.memory, None, &mut options);
         options.plugins = options.plugins.with(fabcoin::PLUGIN_NAME, fabcoin::FabcoinPlugin);
         for name in &self.standard_plugin {
             options.plugins = options.plugins.with_standard(name);

@@ -8,6 +8,7 @@ mod exit;
 mod judge_flags;
 mod key_args;
 mod ledger_args;
+mod memory;
 mod notation;
 mod ordering_flags;
 mod output;

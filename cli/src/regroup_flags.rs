@@ -7,8 +7,7 @@ use fabreplay_core::regroup::Regrouped;
 use fabreplay_core::{Error, Options, Outcome};
 
 use crate::exit::Failure;
-use crate::judge_flags::memory_budget;
-use crate::output;
+use crate::{memory, output};
 
 #[derive(Args)]
 pub struct RegroupFlags {
@@ -24,8 +23,8 @@ pub struct RegroupFlags {
     #[arg(long)]
     json: bool,
 
-    /// The budget for caches and tables
-    #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = memory_budget)]
+    /// The most memory to use
+    #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = memory::parse)]
     memory: usize,
 }
 
@@ -38,7 +37,7 @@ impl RegroupFlags {
     ) -> Result<Outcome, Failure> {
         let mut options = Options::default();
         (options.channel, options.through) = (self.channel, through);
-        options.memory_bytes = self.memory;
+        memory::apply(self.memory, None, &mut options);
         let made = output::with_progress(&options.progress, || job(&self.out, &options)).0?;
         output::regrouped::caveats(&made).iter().for_each(|caveat| output::warn(caveat));
         output::print(&output::regrouped::describe(&made, self.json))?;

@@ -7,7 +7,7 @@ use std::process::Stdio;
 use crate::support::{Result, Run, fabreplay, ledger, measure, print_heading, scratch};
 use crate::{bytes_in, replay};
 
-const BUDGETS_MIB: [u64; 4] = [32, 64, 256, 1024];
+const BUDGETS_MIB: [u64; 4] = [128, 256, 512, 1024];
 const CROWDED: [&str; 2] = ["smallbank --keys=5000000", "smallbank --clients=20000"];
 const MIB: f64 = (1 << 20) as f64;
 

@@ -25,7 +25,9 @@ impl Job {
 
     pub fn line(self) -> &'static str {
         match self {
-            Self::Replay | Self::Resume => "replay ledger --store work/out --memory 16M",
+            Self::Replay | Self::Resume => {
+                "replay ledger --store work/out --memory 128M --threads 2"
+            }
             Self::Export => "snapshot export full --out work/out",
             Self::Split => "split full --into 2 --out work/out",
             Self::Merge => "merge parts --out work/out",
