@@ -21,6 +21,9 @@ mod pruning;
 mod random;
 mod recording;
 mod run;
+#[cfg(any(test, feature = "fuzzing"))]
+#[doc(hidden)]
+pub mod script;
 mod settings;
 pub(crate) mod simulation;
 #[cfg(test)]

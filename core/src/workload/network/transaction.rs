@@ -244,6 +244,13 @@ impl Unsigned {
         headers + self.action_count() * action + BYTES_PER_SIGNATURE
     }
 
+    /// Changes a byte of what the endorsers are yet to sign.
+    #[cfg(any(test, feature = "fuzzing"))]
+    pub fn garble(&mut self, place: usize, byte: u8) {
+        let place = place % self.response.len();
+        self.response[place] = byte;
+    }
+
     fn action_count(&self) -> usize {
         1 + usize::from(self.draft.has(Defect::TwoActions))
     }
