@@ -10,7 +10,7 @@ test *args:
 lint:
     cargo fmt --all --check
     cargo clippy --workspace --all-targets -- -D warnings
-    shellcheck .ci/run .ci/licences
+    shellcheck .ci/*
     .ci/licences
 
 # Change one byte of a recorded ledger this many times, and audit each result.

@@ -17,8 +17,7 @@ pub struct TlcFlag {
 impl TlcFlag {
     pub fn open(&self) -> Result<Tlc, Failure> {
         let jar = self.tlc.as_ref().ok_or_else(|| {
-            let hint = "give tla2tools.jar from release 1.7.4 of github.com/tlaplus/tlaplus with \
-                        --tlc or FABREPLAY_TLC";
+            let hint = fabreplay_spec::Error::HOW_TO_GET_TLC;
             Failure::new("this needs the TLC model checker", Some(hint.into()))
         })?;
         Ok(Tlc::new(jar)?)

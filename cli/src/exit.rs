@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use fabreplay_core::{Error, Outcome, SnapshotError};
@@ -67,4 +68,8 @@ pub fn finish(result: Result<Outcome, Failure>) -> ExitCode {
             status
         }
     })
+}
+
+pub fn unwritable(path: &Path) -> impl Fn(io::Error) -> Failure {
+    move |cause| Error::Output { path: path.into(), cause }.into()
 }

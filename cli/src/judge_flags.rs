@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use clap::{Args, ValueEnum};
 use fabreplay_core::workload::fabcoin;
-use fabreplay_core::{CryptoMode, Options};
+use fabreplay_core::{CryptoMode, Options, Plugins};
 
 use crate::memory;
 use crate::start_flags::StartFlags;
@@ -45,6 +45,12 @@ enum CryptoFlag {
     Library,
 }
 
+/// Those that the program brings, and those that the user binds to the standard logic.
+pub fn plugins(standard: &[String]) -> Plugins {
+    let own = Plugins::default().with(fabcoin::PLUGIN_NAME, fabcoin::FabcoinPlugin);
+    standard.iter().fold(own, |plugins, name| plugins.with_standard(name))
+}
+
 /// `--name=value`, which holds whatever the value starts with.
 pub fn argument(name: &str, value: impl Into<OsString>) -> OsString {
     [format!("--{name}=").into(), value.into()].into_iter().collect()
@@ -64,10 +70,7 @@ impl JudgeFlags {
             CryptoFlag::Portable => CryptoMode::Portable,
             CryptoFlag::Library => CryptoMode::Library,
         };
-        options.plugins = options.plugins.with(fabcoin::PLUGIN_NAME, fabcoin::FabcoinPlugin);
-        for name in &self.standard_plugin {
-            options.plugins = options.plugins.with_standard(name);
-        }
+        options.plugins = plugins(&self.standard_plugin);
         options
     }
 

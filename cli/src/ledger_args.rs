@@ -5,10 +5,10 @@ use std::slice;
 
 use clap::Args;
 use fabreplay_core::query::Ledger;
-use fabreplay_core::workload::fabcoin;
 use fabreplay_core::{Error, Options, Pin};
 
 use crate::exit::Failure;
+use crate::judge_flags::plugins;
 use crate::start_flags::StartFlags;
 use crate::{memory, output};
 
@@ -85,10 +85,17 @@ impl LedgerFlags {
         options.expect.clone_from(&self.expect);
         self.start.apply(&mut options);
         memory::apply(self.memory, None, &mut options);
-        options.plugins = options.plugins.with(fabcoin::PLUGIN_NAME, fabcoin::FabcoinPlugin);
-        for name in &self.standard_plugin {
-            options.plugins = options.plugins.with_standard(name);
-        }
+        options.plugins = plugins(&self.standard_plugin);
         output::with_progress(&options.progress, || open(&options)).0
+    }
+}
+
+pub fn require_rising(from: Option<u64>, through: Option<u64>) -> Result<(), Failure> {
+    match from.zip(through) {
+        Some((from, through)) if from > through => Err(Failure::new(
+            format!("--from {from} lies after --through {through}"),
+            Some("--from names the lower block".into()),
+        )),
+        _ => Ok(()),
     }
 }

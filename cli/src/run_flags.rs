@@ -54,7 +54,7 @@ enum EngineFlag {
     Lockstep,
 }
 
-fn chaincode_name(text: &str) -> Result<String, &'static str> {
+pub fn chaincode_name(text: &str) -> Result<String, &'static str> {
     let name = Some(text.trim()).filter(|name| !name.is_empty());
     name.map(Into::into).ok_or("a chaincode's name is missing")
 }

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::exit::Failure;
+
 pub fn peer(folder: &Path, rank: usize) -> PathBuf {
     folder.join(format!("peer-{rank}"))
 }
@@ -24,4 +26,13 @@ pub fn peers(folder: &Path) -> Vec<PathBuf> {
 pub fn has_peers(folder: &Path) -> bool {
     let mut entries = folder.read_dir().into_iter().flatten().flatten();
     entries.any(|entry| entry.file_name().to_string_lossy().starts_with("peer-"))
+}
+
+/// Other commands would go on reading the store around the cluster's.
+pub fn require_no_store(folder: &Path) -> Result<(), Failure> {
+    if folder.join("FABREPLAY").is_file() {
+        let hint = "run `fabreplay split STORE --into N --out DIR`, and give --store DIR";
+        return Err(Failure::new(format!("{folder:?} is one peer's store"), Some(hint.into())));
+    }
+    Ok(())
 }

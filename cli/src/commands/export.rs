@@ -12,7 +12,8 @@ use fabreplay_core::scratch::Scratch;
 use fabreplay_core::{Error, Outcome};
 
 use crate::chain_flags::{ChainFlags, ask, paths_and_words};
-use crate::exit::Failure;
+use crate::exit::{Failure, unwritable};
+use crate::ledger_args::require_rising;
 use crate::output::rows::Format;
 use crate::output::type_guess::TypeGuess;
 use crate::output::{self, counted, escaped};
@@ -67,16 +68,9 @@ fn table_hint() -> Option<String> {
     Some(format!("name one of {}, or give --out DIR for a file of each", names.join(", ")))
 }
 
-fn unwritable(path: &Path) -> impl Fn(io::Error) -> Failure {
-    move |cause| Error::Output { path: path.into(), cause }.into()
-}
-
 impl Export {
     pub fn run(self) -> Result<Outcome, Failure> {
-        if let Some(through) = self.through.filter(|&through| through < self.from) {
-            let message = format!("--from {} lies after --through {through}", self.from);
-            return Err(Failure::new(message, Some("--from names the lower block".into())));
-        }
+        require_rising(Some(self.from), self.through)?;
         let (paths, names) = paths_and_words(&self.arguments, |word| table_named(word).is_ok());
         let tables = names.iter().map(|name| table_named(name)).collect::<Result<Vec<_>, _>>()?;
         match (&self.out, &tables[..]) {

@@ -6,7 +6,7 @@ use fabreplay_core::query::HistoryOptions;
 
 use crate::exit::Failure;
 use crate::key_args::{KeyArgs, NOTATION_HELP};
-use crate::ledger_args::LedgerArgs;
+use crate::ledger_args::{LedgerArgs, require_rising};
 use crate::output;
 
 const EXAMPLES: &str = "Examples:
@@ -44,11 +44,7 @@ pub struct History {
 
 impl History {
     pub fn run(self) -> Result<Outcome, Failure> {
-        if let Some((from, through)) = self.from.zip(self.through).filter(|(from, to)| from > to) {
-            let hint = "--from names the lower block, in either order of listing";
-            let message = format!("--from {from} lies after --through {through}");
-            return Err(Failure::new(message, Some(hint.into())));
-        }
+        require_rising(self.from, self.through)?;
         let mut options = HistoryOptions::default();
         options.from = self.from;
         options.through = self.through;

@@ -20,7 +20,8 @@ pub struct Replay {
     store: Option<PathBuf>,
 
     /// Apply transactions by their recorded flags, checking none of their signatures. Blocks and
-    /// commit hashes are still checked. The store is marked, and the exit status is never 0
+    /// commit hashes are still checked. Once a flag is trusted, the store is marked and the exit
+    /// status is never 0
     #[arg(long)]
     trust_recorded: bool,
 

@@ -5,12 +5,12 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use fabreplay_core::Outcome;
 use fabreplay_core::report::{Figures, Selection};
 use fabreplay_core::scratch::{Scratch, replace_file};
-use fabreplay_core::{Error, Outcome};
 
-use crate::exit::Failure;
-use crate::ledger_args::LedgerArgs;
+use crate::exit::{Failure, unwritable};
+use crate::ledger_args::{LedgerArgs, require_rising};
 use crate::output::report::{Format, is_report};
 use crate::output::{self, escaped};
 
@@ -60,10 +60,7 @@ pub struct Report {
 impl Report {
     pub fn run(self) -> Result<Outcome, Failure> {
         let Self { from, through, .. } = self;
-        if let Some((from, through)) = from.zip(through).filter(|(from, through)| from > through) {
-            let message = format!("--from {from} lies after --through {through}");
-            return Err(Failure::new(message, Some("--from names the lower block".into())));
-        }
+        require_rising(from, through)?;
         let file = self.out.as_deref().filter(|path| *path != Path::new("-"));
         let format = self.format.or(self.json.then_some(Format::Json));
         let format = format.unwrap_or(file.map_or(Format::Text, Format::of_file));
@@ -82,10 +79,6 @@ impl Report {
         }
         Ok(Outcome::Clean)
     }
-}
-
-fn unwritable(path: &Path) -> impl Fn(io::Error) -> Failure {
-    move |cause| Error::Output { path: path.into(), cause }.into()
 }
 
 enum Destination {

@@ -23,7 +23,7 @@ pub enum SnapshotCommand {
 
 /// Write the snapshot that a peer would have taken at any block
 ///
-/// A peer can join from it with `peer channel joinbysnapshot`.
+/// A peer can join from it with `peer channel joinbysnapshot`, and a replay with --from-snapshot.
 #[derive(Args)]
 #[command(after_help = "Example:\n  fabreplay snapshot export store --at 5000 --out snapshot-5000")]
 pub struct Export {

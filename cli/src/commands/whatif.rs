@@ -8,7 +8,7 @@ use fabreplay_core::whatif::{Limit, Options, forecast};
 use indicatif::ProgressBar;
 
 use crate::exit::Failure;
-use crate::ledger_args::LedgerArgs;
+use crate::ledger_args::{LedgerArgs, require_rising};
 use crate::ordering_flags::{OrderingFlags, duration};
 use crate::{output, size};
 
@@ -87,10 +87,7 @@ impl Whatif {
     }
 
     fn options(&self) -> Result<Options, Failure> {
-        if let Some((from, through)) = self.from.zip(self.through).filter(|(from, to)| from > to) {
-            let message = format!("--from {from} lies after --through {through}");
-            return Err(Failure::new(message, Some("--from names the lower block".into())));
-        }
+        require_rising(self.from, self.through)?;
         let mut options = Options::default();
         (options.from, options.through) = (self.from, self.through);
         (options.order, options.early_abort) = (self.ordering.order, self.ordering.early_abort);

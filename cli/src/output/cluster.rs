@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::answer::json::Bytes;
 use super::json::{ReportJson, filter, pretty, report_json};
 use super::summary::summary_with;
-use super::{Speed, counted, escaped, print};
+use super::{Speed, counted, joined, print};
 use crate::cluster::plan::Plan;
 use crate::cluster::supervisor::Life;
 use crate::exit::Failure;
@@ -42,7 +42,7 @@ fn table<const N: usize>(
 }
 
 fn text_of(lines: impl IntoIterator<Item = String>) -> String {
-    lines.into_iter().map(|line| escaped(&line) + "\n").collect()
+    joined(lines)
 }
 
 pub fn proposal<'a>(

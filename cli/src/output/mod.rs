@@ -26,7 +26,7 @@ pub use generated::generated;
 pub use json::{json_with_timings, outcome};
 pub use progress::{Speed, with_progress};
 pub use summary::{caveats, summary};
-pub use text::{counted, escaped, escaped_lines};
+pub use text::{counted, escaped, escaped_lines, joined};
 
 use crate::exit::Failure;
 

@@ -7,9 +7,9 @@ use fabreplay_core::cluster::{MoveEnd, MoveProgress, Order, Phase};
 use indicatif::{BinaryBytes, ProgressBar};
 use serde_json::json;
 
-use super::escaped;
 use super::json::{filter, pretty};
 use super::summary::row;
+use super::{escaped, joined};
 use crate::cluster::orders::News;
 
 /// A line that is redrawn on a terminal. Elsewhere each phase and each wait gets its own.
@@ -120,5 +120,5 @@ pub fn describe(
         }
         (None, None) => vec![format!("The move of {what} is cancelled, and nothing has changed.")],
     };
-    lines.iter().map(|line| escaped(line) + "\n").collect()
+    joined(lines)
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::json::{ChannelJson, channel, pretty};
 use super::summary::{caveats as caveats_of, ends, row};
-use super::{counted, escaped};
+use super::{counted, joined};
 
 /// The stores of one channel share what is in doubt, so each thing is said once.
 pub fn caveats(made: &Regrouped) -> Vec<String> {
@@ -39,7 +39,7 @@ pub fn describe(made: &Regrouped, as_json: bool) -> String {
         let stores_made = stores.iter().map(|store| row("made", content(store)));
         [heading].into_iter().chain(ends(&stores[0])).chain(commit_hash).chain(stores_made)
     });
-    lines.map(|line| escaped(&line) + "\n").collect()
+    joined(lines)
 }
 
 fn content(store: &ChannelReport) -> String {

@@ -5,7 +5,7 @@ use fabreplay_core::{ChannelReport, Outcome};
 use indicatif::HumanCount;
 
 use super::summary::{ends, row};
-use super::text::{counted, escaped};
+use super::text::{counted, joined};
 use crate::notation::{show_bytes, show_key};
 
 /// How much of a value is shown.
@@ -28,7 +28,10 @@ pub fn export(export: &Export, source: &ChannelReport) -> String {
     }));
     lines.push(String::new());
     lines.push(match export.covered_files.is_empty() {
-        true => format!("No block file is known to end by block {}.", export.metadata.last_block),
+        true => format!(
+            "No block file can be archived yet: none is known to end by block {}.",
+            export.metadata.last_block
+        ),
         false => {
             "A replay or a peer that starts from it needs none of these block files. The node that \
                   wrote them still does, and so does an audit from the genesis block:"
@@ -36,7 +39,7 @@ pub fn export(export: &Export, source: &ChannelReport) -> String {
         }
     });
     lines.extend(export.covered_files.iter().map(|path| format!("  {}", path.display())));
-    text_of(&lines)
+    joined(lines)
 }
 
 pub fn judgement(judgement: Judgement) -> String {
@@ -56,7 +59,7 @@ pub fn judgement(judgement: Judgement) -> String {
     lines.extend(report.warnings.iter().map(|text| format!("warning: {text}")));
     lines.extend(report.written.iter().map(|path| format!("Wrote {}", path.display())));
     lines.push(conclusion(judgement));
-    text_of(&lines)
+    joined(lines)
 }
 
 fn conclusion(Judgement { snapshots, ledger, report }: Judgement) -> String {
@@ -169,8 +172,4 @@ fn record(Record { value, version, .. }: &Record, part: Part) -> String {
         _ => show_bytes(start) + &rest,
     };
     version.map_or(shown.clone(), |version| format!("{shown} at version {version}"))
-}
-
-fn text_of(lines: &[String]) -> String {
-    lines.iter().map(|line| escaped(line) + "\n").collect()
 }

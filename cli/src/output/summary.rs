@@ -7,7 +7,7 @@ use fabreplay_core::{ChannelReport, Code, Finding, Hash, Outcome, Report, StateD
 use indicatif::HumanCount;
 
 use super::progress::Speed;
-use super::text::{counted, escaped};
+use super::text::{counted, joined};
 
 pub fn summary(report: &Report, speed: &Speed) -> String {
     summary_with(report, Vec::new(), speed)
@@ -28,7 +28,7 @@ pub(super) fn summary_with(report: &Report, more: Vec<String>, speed: &Speed) ->
         speed.per_second()
     ));
     lines.push("This covers the blocks, and not the peer's state database.".into());
-    lines.iter().map(|line| escaped(line) + "\n").collect()
+    joined(lines)
 }
 
 /// Why answers from this ledger may not be those of an honest peer.
@@ -57,6 +57,9 @@ pub(super) fn stopped_at(report: &ChannelReport) -> Option<u64> {
 pub(super) fn conclusion(outcome: Outcome, channels: &[ChannelReport]) -> String {
     let findings = channels.iter().map(|channel| channel.findings.len() as u64).sum();
     match outcome {
+        Outcome::Clean if channels.iter().any(|channel| channel.stop.is_some()) => {
+            "Clean as far as the store goes, but a run could add no more".into()
+        }
         Outcome::Clean if channels.iter().any(|channel| channel.filter.is_some()) => {
             "Clean, as far as these chaincodes go".into()
         }

@@ -19,3 +19,8 @@ pub fn escaped_lines(text: &str) -> String {
 pub fn counted(count: u64, one: &str, many: &str) -> String {
     format!("{} {}", HumanCount(count), if count == 1 { one } else { many })
 }
+
+/// Each is escaped, and ends its line.
+pub fn joined(lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    lines.into_iter().map(|line| escaped(line.as_ref()) + "\n").collect()
+}

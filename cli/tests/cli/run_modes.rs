@@ -191,3 +191,15 @@ fn an_output_replaces_neither_the_store_nor_another_output() {
     text_of(replay().args(["--verdicts", "/dev/null", "--metrics", "/dev/null"]), 0);
     text_of(&mut fabreplay(&["report", text(&store)]), 0);
 }
+
+#[test]
+fn whatever_calls_a_store_clean_says_that_its_run_was_stopped() {
+    let store = TempDir::new().unwrap();
+    let (store, pin) = (text(store.path()), format!("9999:{}", "0".repeat(64)));
+    text_of(&mut fabreplay(&["replay", CODES, "--store", store, "--expect", &pin]), 1);
+    let report = text_of(&mut fabreplay(&["report", store]), 0);
+    assert!(report.contains("Clean as far as the store goes"), "{report}");
+    let verify = ["snapshot", "verify", "fixtures/codes-v2/snapshots/45", "--against", store];
+    let said = text_of(&mut fabreplay(&verify), 0);
+    assert!(said.contains("could add no more"), "{said}");
+}

@@ -109,7 +109,10 @@ impl Error {
             Self::Threads(_) => "ask for fewer with --threads",
             Self::StoreAmongSources { .. } => "name the store alone, or only the blocks",
             Self::NoJudgedBlock { .. } => "`fabreplay audit` on the blocks says how far they go",
-            Self::NotInChannel { .. } => "`fabreplay show` lists a ledger's channels and blocks",
+            Self::NotInChannel { .. } => {
+                "`fabreplay show` lists a ledger's channels and blocks, and `fabreplay export LEDGER \
+                 transactions` its transactions"
+            }
             Self::UnknownState { .. } => {
                 "ask for a block that was judged, or for the other tables; an audit says what is missing"
             }

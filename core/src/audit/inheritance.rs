@@ -1,12 +1,11 @@
 //! The record of a store that is made from others: what they found, assumed and left out.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::record::{Note, Record, Tally, to_json};
-use super::{ChannelReport, Error, FindingKind, Scope};
+use super::{Error, FindingKind, Scope};
 use crate::ledger::{Code, Hash, StateDb, Version};
 use crate::rules::{Caveat, Filter, Verdict, is_shared};
 use crate::store::{BlockInfo, ChannelStore, RawVerdict, StoreError};
@@ -216,21 +215,6 @@ impl Record {
     pub(crate) fn save(&self, store: &ChannelStore) -> Result<(), StoreError> {
         self.notes.iter().for_each(|note| store.add_note(&to_json(note)));
         store.checkpoint(&to_json(&self.tally))
-    }
-
-    pub(crate) fn report_on(
-        self,
-        store: &ChannelStore,
-        channel: &str,
-        path: &Path,
-    ) -> ChannelReport {
-        ChannelReport {
-            channel: channel.into(),
-            path: path.into(),
-            last_block: store.tip().map(|tip| (tip.number, tip.hash)),
-            commit_hash: store.tip().and_then(|tip| tip.commit_hash),
-            ..self.into_report()
-        }
     }
 }
 

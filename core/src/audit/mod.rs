@@ -8,6 +8,7 @@ mod equipment;
 mod error;
 mod feed;
 mod forks;
+mod import;
 mod inheritance;
 mod keeper;
 mod metrics;

@@ -50,13 +50,6 @@ pub(crate) fn open_store(
     let mut record = Record::load(&store, &channel)?;
     record.check_settings(&channel, options, snapshot.as_ref())?;
     record.find_once(pins.findings(last, false));
-    let report = record.into_report();
-    let report = ChannelReport {
-        channel,
-        path: path.to_owned(),
-        last_block: tip.as_ref().map(|tip| (tip.number, tip.hash)),
-        commit_hash: tip.and_then(|tip| tip.commit_hash),
-        ..report
-    };
+    let report = record.report_on(&store, &channel, path);
     Ok((store, with_start_judged(pins.vouch_for(report), options)))
 }

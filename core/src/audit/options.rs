@@ -35,7 +35,8 @@ pub struct Options {
     /// that the store has, or else all.
     pub chaincodes: Option<Vec<String>>,
     /// Makes a replay apply each transaction by its recorded flag, and check none of its signatures.
-    /// The result is never clean, and the store keeps that mark. An audit refuses it.
+    /// Once a flag is trusted the result is never clean, and the store keeps that mark. An audit
+    /// refuses it.
     pub trust_recorded: bool,
     /// Holds the state of each copy that is not kept in memory, in place of a temporary folder.
     /// The run fails if it outgrows `memory_bytes`.
@@ -99,7 +100,7 @@ impl Default for Options {
     }
 }
 
-/// The hash that a block must have. It parses from `NUMBER:HEX`.
+/// The hash that a block must have. It parses from `BLOCK:HASH`, in hex or base64.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pin {
     /// The block's number.

@@ -3,6 +3,7 @@
 //! Both types are stored as JSON. A new field needs a default.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -166,6 +167,21 @@ impl Record {
                 verdict.code
             ))),
             Some(Caveat::Undecided(_)) | None => {}
+        }
+    }
+
+    pub(crate) fn report_on(
+        self,
+        store: &ChannelStore,
+        channel: &str,
+        path: &Path,
+    ) -> ChannelReport {
+        ChannelReport {
+            channel: channel.into(),
+            path: path.into(),
+            last_block: store.tip().map(|tip| (tip.number, tip.hash)),
+            commit_hash: store.tip().and_then(|tip| tip.commit_hash),
+            ..self.into_report()
         }
     }
 

@@ -1,6 +1,7 @@
 //! Chooses the copies to check, gives each a store, and runs them side by side.
 
 use std::cmp::Reverse;
+use std::mem::take;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
@@ -56,12 +57,14 @@ pub(super) fn run(
     {
         return Err(Error::StoreInMove { path: path.into() });
     }
+    let is_chosen = options.channel.is_some();
     let (snapshot, mut options) = open_snapshot(options)?;
     if options.metrics.is_some() {
         options.meters.get_or_insert_default();
     }
     let options = &options;
-    let Discovery { mut copies, skipped, unread } = discover(sources)?;
+    let mut found = discover(sources)?;
+    let ((unchecked, warnings), mut copies) = (left_out(&mut found, is_chosen), found.copies);
     select(&mut copies, options)?;
     let channels: Vec<_> = copies.chunk_by(|a, b| a.channel == b.channel).collect();
     if matches!(keep, Keep::OneChannelIn(_)) && channels.len() > 1 {
@@ -105,11 +108,6 @@ pub(super) fn run(
         None => check_all()?,
     };
     run.trace.map(TraceOutput::finish).transpose()?;
-    // What cannot be read cannot say which channel it is, so it counts only if all were asked for.
-    let (unchecked, warnings) = match options.channel {
-        None => (unread, skipped),
-        Some(_) => (Vec::new(), [unread, skipped].concat()),
-    };
     Ok(Report { channels: reports.concat(), unchecked, warnings })
 }
 
@@ -118,6 +116,13 @@ pub(crate) fn best_copies(sources: &[PathBuf], options: &Options) -> Result<Disc
     let (_, options) = open_snapshot(options)?;
     let mut found = discover(sources)?;
     select(&mut found.copies, &options).map(|()| found)
+}
+
+/// What counts as unchecked, and what is only a warning. What cannot be read cannot say which channel
+/// it is, so it counts unless the user chose one.
+pub(super) fn left_out(found: &mut Discovery, is_chosen: bool) -> (Vec<String>, Vec<String>) {
+    let (unread, skipped) = (take(&mut found.unread), take(&mut found.skipped));
+    if is_chosen { (Vec::new(), [unread, skipped].concat()) } else { (unread, skipped) }
 }
 
 /// Keeps the channels that were asked for, each with its best copy first.

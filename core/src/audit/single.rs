@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::feed::Ending;
 use super::keeper::Keeper;
 use super::output::require_distinct_outputs;
-use super::run::select;
+use super::run::{left_out, select};
 use super::start::{check_from_start, open_snapshot};
 use super::verdicts::VerdictTable;
 use super::{Error, Job, Options, Report, Scope};
@@ -36,22 +36,18 @@ impl SingleReplay {
             return Err(Error::NoSuchChannel { wanted, found: vec![channel.into()] });
         }
         require_distinct_outputs(options)?;
-        // What cannot be read cannot say which channel it is, so it counts unless one was chosen.
         let is_chosen = options.channel.is_some();
         let options =
             Options { channel: Some(channel.into()), scope: Some(scope), ..options.clone() };
         let (snapshot, options) = open_snapshot(&options)?;
-        let Discovery { mut copies, skipped, unread } = match sources {
+        let mut found = match sources {
             [] => Discovery { copies: vec![ChainCopy::fed(channel)], ..Discovery::default() },
             _ => discover(sources)?,
         };
+        let ((unchecked, warnings), mut copies) = (left_out(&mut found, is_chosen), found.copies);
         select(&mut copies, &options)?;
         let others = copies.drain(1..).map(|other| other.not_read()).collect();
         let copy = copies.remove(0);
-        let (unchecked, warnings) = match is_chosen {
-            true => (Vec::new(), [unread, skipped].concat()),
-            false => (unread, skipped),
-        };
         options.progress.bytes_total.store(copy.size_bytes.unwrap_or(0), Relaxed);
         Ok(Self { copy, options, snapshot, unchecked, warnings, others })
     }

@@ -37,7 +37,7 @@ use crate::meters::{Stage, during};
 use crate::rules::{Plugins, Verdict};
 use crate::store::{BlockContents, ChannelStore, StoreError};
 
-/// How the work is ordered. Both engines give the same results.
+/// How the work is ordered. All engines give the same results.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Engine {

@@ -61,7 +61,7 @@ pub(super) fn witness<'a>(
     }
     let findings = known.findings_against(block);
     report.findings.extend(findings.map(|finding| format!("the ledger's {}", describe(finding))));
-    report.warnings.extend(known.unconfirmed_start().map(|text| format!("the ledger: {text}")));
+    report.warnings.extend(known.warnings.iter().map(|text| format!("the ledger: {text}")));
     if known.assumed_from.is_some_and(|from| from <= block) || *ledger.blocks().end() < block {
         report.unchecked.extend(known.unchecked.iter().map(|text| format!("the ledger: {text}")));
     }

@@ -39,6 +39,17 @@ impl SourceError {
                 }
                 _ => return None,
             },
+            Self::NoBlocks { paths, .. } if holds(paths, "FABREPLAY") => {
+                "this is a store, and this command needs blocks"
+            }
+            Self::NoBlocks { paths, .. } if holds(paths, "peer-0/FABREPLAY") => {
+                "this is a cluster's folder: name one peer's store in it, or make a whole one with \
+                 `fabreplay merge DIR --out STORE`"
+            }
+            Self::NoBlocks { paths, .. } if holds(paths, "_snapshot_signable_metadata.json") => {
+                "this is a snapshot: give it to `fabreplay snapshot verify`, or to --from-snapshot \
+                 with the blocks that follow it"
+            }
             Self::NoBlocks { .. } => {
                 "name a peer's or an orderer's data folder, block files (blockfile_000000), \
                  blocks saved by `peer channel fetch`, or an archive of these"
@@ -51,6 +62,10 @@ impl SourceError {
         };
         Some(hint.to_owned())
     }
+}
+
+fn holds(folders: &[PathBuf], file: &str) -> bool {
+    folders.iter().any(|folder| folder.join(file).is_file())
 }
 
 fn list_paths(paths: &[PathBuf]) -> String {

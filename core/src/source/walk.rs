@@ -88,7 +88,7 @@ impl Listing {
                     if self.files[listed..].iter().all(|file| file.start().is_none()) =>
                 {
                     self.files.truncate(listed);
-                    self.skipped.push(error.to_string());
+                    self.unread.push(error.to_string());
                 }
                 Err(SourceError::Io { path: failed, cause })
                     if failed == path && !Name::of(&path).says_blocks() =>

@@ -58,6 +58,7 @@ impl Feed {
     pub fn run(self) -> Result<Outcome, Failure> {
         let (mut plan, mut options) = (self.plan.read()?, self.judge.options());
         if let Some(folder) = &self.store {
+            folder::require_no_store(folder)?;
             plan = plan.in_force(folder)?;
         }
         self.source.apply(&mut options);

@@ -14,6 +14,7 @@ use crate::cluster::orders::{Filed, Orders};
 use crate::cluster::plan::{Address, Plan};
 use crate::exit::Failure;
 use crate::output::{self, moved::Watch};
+use crate::run_flags::chaincode_name;
 use crate::size;
 
 const LOOK_EVERY: Duration = Duration::from_millis(10);
@@ -35,7 +36,7 @@ pub struct Move {
     folder: PathBuf,
 
     /// Chaincodes of one peer
-    #[arg(value_name = "A,B", value_delimiter = ',', value_parser = parse_name)]
+    #[arg(value_name = "A,B", value_delimiter = ',', value_parser = chaincode_name)]
     chaincodes: Vec<String>,
 
     /// Move all that this peer has, which retires it
@@ -86,10 +87,6 @@ enum Taker {
 fn parse_taker(text: &str) -> Result<Taker, &'static str> {
     let rank = || text.parse().map(Taker::Rank).map_err(|_| "give a peer's rank, or `new`");
     if text == "new" { Ok(Taker::New) } else { rank() }
-}
-
-fn parse_name(text: &str) -> Result<String, &'static str> {
-    Some(text.trim().to_owned()).filter(|name| !name.is_empty()).ok_or("a name is empty")
 }
 
 fn parse_page_size(text: &str) -> Result<usize, String> {

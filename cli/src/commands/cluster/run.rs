@@ -53,7 +53,7 @@ pub struct Run {
     blocks: Blocks,
 
     /// Record each peer's steps for `fabreplay trace check`; run.jsonl gives run.peer-0.jsonl
-    /// and so on
+    /// and so on. The stores must be new
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
 
@@ -66,6 +66,7 @@ pub struct Run {
 
 impl Run {
     pub fn run(self) -> Result<Outcome, Failure> {
+        folder::require_no_store(&self.store)?;
         let key = FeederKey::generate()?;
         let earlier = self.earlier_plan()?;
         let division = self.divide(earlier.as_ref(), &self.options(&self.judge))?;

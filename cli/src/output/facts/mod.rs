@@ -8,7 +8,7 @@ pub(super) use json::Item;
 use json::json_of;
 use text::text_of;
 
-use super::escaped;
+use super::joined;
 use crate::exit::Failure;
 
 /// Prints one object, or the same facts for a person.
@@ -19,7 +19,7 @@ pub fn print(facts: &Fields, as_json: bool) -> Result<(), Failure> {
 /// Each summary, with its details under it.
 pub fn answers_as_text(answers: &[Answer]) -> String {
     let text = |answer: &Answer| {
-        let summary: String = answer.summary.lines().map(|line| escaped(line) + "\n").collect();
+        let summary = joined(answer.summary.lines());
         format!("{summary}\n{}", text_of(&answer.details, 2))
     };
     answers.iter().map(text).collect::<Vec<_>>().join("\n")

@@ -10,7 +10,7 @@ use super::words::{
     assumptions, conclusions, gain, is_rough, percent, points, sweeps, technique, value_of,
 };
 use crate::output::summary::{conclusion, row};
-use crate::output::{counted, escaped};
+use crate::output::{counted, joined};
 
 const WIDTH: usize = 100;
 
@@ -48,7 +48,7 @@ pub fn text(report: &ChannelReport, forecast: &Forecast) -> String {
     lines.extend(conclusions(forecast).iter().flat_map(|sentence| bullet(sentence)));
     lines.extend(["".into(), "Assumptions".into()]);
     lines.extend(assumptions(forecast).into_iter().flat_map(bullet));
-    lines.iter().map(|line| escaped(line) + "\n").collect()
+    joined(lines)
 }
 
 fn record(report: &ChannelReport, forecast: &Forecast) -> Vec<String> {

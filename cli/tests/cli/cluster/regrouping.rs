@@ -60,3 +60,27 @@ fn a_merge_says_where_it_stops_and_why_it_refuses() {
     assert!(site.text("split ledger --into 2 --out no", 2).contains("not a fabreplay store"));
     assert!(!site.path("no").exists());
 }
+
+#[test]
+fn a_folder_of_the_wrong_kind_is_named_for_what_it_is() {
+    let site = Site::replayed(&fixture("codes-v2"), 5);
+    site.text("split full --into 2 --out parts", 0);
+    site.text("snapshot export full --out snapshot", 0);
+    for (line, cause) in [
+        ("audit full", "this is a store"),
+        ("report parts", "this is a cluster's folder"),
+        ("audit snapshot", "this is a snapshot"),
+        ("cluster run ledger --peers 2 --store full", "is one peer's store"),
+    ] {
+        assert!(site.text(line, 2).contains(cause), "{line}");
+    }
+}
+
+#[test]
+fn a_feeders_store_explains_only_what_it_knows() {
+    let site = Site::replayed(&fixture("codes-v2"), 1);
+    site.text("cluster run ledger --peers 2 --store parts --through 68", 0);
+    let explain = |position| site.text(&format!("explain parts/feeder {position}"), 0);
+    assert!(explain("8:1").contains("was read at 7:0 and overwritten by 8:0"));
+    assert!(!explain("68:0").contains("also writes"));
+}

@@ -6,13 +6,14 @@ mod standing;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use self::parting::{Walk, walk};
+use self::parting::{Walk, edited_blocks, walk};
 use self::standing::Standing;
 use super::show::store_channels;
 use super::value::{Answer, list};
 use super::{Chain, Fields};
 use crate::audit::best_copies;
 use crate::query::Ledger;
+use crate::snapshot_format::Snapshot;
 use crate::source::Rereadable;
 use crate::store::ReadOnlyStore;
 use crate::{Error, Options, Outcome};
@@ -57,6 +58,12 @@ pub fn diff(a: &Path, b: &Path, options: &Options) -> Result<Comparison, Error> 
         warnings.extend(alone.map(|channel| format!("only {name} has the channel {channel:?}")));
     }
     let mut comparison = Comparison { outcome: Outcome::Clean, channels: Vec::new(), warnings };
+    if !meets_snapshot_pin(&sides, options)? {
+        comparison.outcome = Outcome::Findings;
+        comparison
+            .warnings
+            .push("no snapshot that was given or stored has the expected hash".into());
+    }
     for channel in &common {
         let chains = sides.each_ref().map(|side| &side.chains[channel]);
         let (outcome, answer) =
@@ -77,6 +84,17 @@ pub fn diff(a: &Path, b: &Path, options: &Options) -> Result<Comparison, Error> 
         }
     }
     Ok(comparison)
+}
+
+/// Copies that agree are not judged, so nothing else may look at the snapshot.
+fn meets_snapshot_pin(sides: &[Side; 2], options: &Options) -> Result<bool, Error> {
+    let Some(pin) = options.expect_snapshot else { return Ok(true) };
+    if let Some(path) = &options.from_snapshot {
+        return Ok(Snapshot::open(path)?.metadata().hash == pin);
+    }
+    let mut chains = sides.iter().flat_map(|side| side.chains.values());
+    Ok(chains
+        .any(|chain| chain.report().and_then(|it| it.snapshot).is_some_and(|it| it.hash == pin)))
 }
 
 impl Side {
@@ -128,7 +146,8 @@ fn compare(
         extents.push(last);
     }
     let Walk { shared, flags, commit_hashes, parting } = walk(chains)?;
-    let standings = match parting.is_some() || !options.expect.is_empty() {
+    let has_edits = chains.into_iter().flat_map(edited_blocks).next().is_some();
+    let standings = match parting.is_some() || has_edits || !options.expect.is_empty() {
         true => {
             let block = parting.as_ref().map(|parting| parting.block);
             Some(standing::of_both(chains, paths, block, options)?)
@@ -173,7 +192,14 @@ fn compare(
         }
     }
     if parting.is_none() && !findings.is_empty() {
-        lines.push("But checking them against the pins gave findings.".into());
+        lines.push(
+            if has_edits {
+                "But a store holds a block that fails its hash."
+            } else {
+                "But checking them against the pins gave findings."
+            }
+            .into(),
+        );
     }
     let details = fields! {
         "channel": channel,

@@ -3,13 +3,13 @@
 //! The orderers' signatures are left out, since each orderer may sign its own copy of a block.
 
 use super::NAMES;
-use crate::Error;
 use crate::inspect::chain::ALL_BLOCKS;
 use crate::inspect::entry::{ChainBlock, Entry};
 use crate::inspect::value::{IntoValue, in_hex};
 use crate::inspect::{Chain, Fields};
 use crate::ledger::Code;
 use crate::source::Layout;
+use crate::{Error, FindingKind};
 
 #[derive(Default)]
 pub(super) struct Walk {
@@ -91,13 +91,22 @@ pub(super) fn walk(chains: [&Chain; 2]) -> Result<Walk, Error> {
     Ok(walk)
 }
 
+/// An audit stores blocks that fail their data hash, which then says nothing of what they held.
+pub(super) fn edited_blocks(chain: &Chain) -> impl Iterator<Item = u64> {
+    let findings = chain.report().into_iter().flat_map(|report| &report.findings);
+    findings.filter(|it| it.kind == FindingKind::DataHash).map(|it| it.block)
+}
+
 /// What the orderers made.
 fn contents(chains: [&Chain; 2], [a, b]: [&ChainBlock; 2]) -> Result<Option<Parting>, Error> {
     let hash_of_data =
         |block: &ChainBlock| block.computed_data_hash().map_or(block.data_hash.clone(), Into::into);
     let has_same_data = match a.envelopes().zip(b.envelopes()) {
         Some((of_a, of_b)) => of_a == of_b,
-        None => hash_of_data(a) == hash_of_data(b),
+        None => {
+            let [in_a, in_b] = chains.map(|chain| edited_blocks(chain).any(|it| it == a.number));
+            hash_of_data(a) == hash_of_data(b) && in_a == in_b
+        }
     };
     if has_same_data {
         let how = "their transactions are the same, and their headers are not";

@@ -95,7 +95,10 @@ impl Case<'_> {
     /// Versions from before a snapshot or a gap are not known, so nothing is said of them.
     fn never_had(&self, key: KeyRef, read: Version) -> Result<bool, Error> {
         let has_gap = self.chain.report().is_some_and(|report| report.state_unknown_from.is_some());
-        if has_gap || self.chain.snapshot_block() >= Some(read.block) {
+        if has_gap
+            || self.lacks_history_of(key.namespace)
+            || self.chain.snapshot_block() >= Some(read.block)
+        {
             return Ok(false);
         }
         let is_earlier = read < self.entry.position;

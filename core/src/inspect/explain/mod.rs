@@ -62,7 +62,8 @@ impl Chain {
             ),
             None => (unjudged::heading(entry), unjudged::cause(self, entry)?),
         };
-        let failure = entry.code().or(entry.recorded).filter(|&code| code != Code::VALID);
+        let failure = entry.code().or(entry.recorded);
+        let failure = failure.filter(|code| ![Code::VALID, Code::NOT_VALIDATED].contains(code));
         let retry = failure.map(|code| cause.retry.unwrap_or(codes::retry_advice(code)));
         let lines =
             [heading, cause.words].into_iter().chain(entry.verdict.into_iter().flat_map(remarks));
@@ -215,6 +216,14 @@ impl Case<'_> {
             }
         }
         Ok(plain)
+    }
+
+    /// A sparse peer's store or a feeder's has verdicts on chaincodes whose past it cannot show.
+    fn lacks_history_of(&self, chaincode: &str) -> bool {
+        self.chain.report().is_some_and(|report| {
+            report.filter.as_ref().is_some_and(|filter| !filter.holds(chaincode))
+                || report.missing_history().next().is_some()
+        })
     }
 
     /// Looks through the key's versions, newest first.

@@ -63,6 +63,9 @@ impl Case<'_> {
             conflicts.push(facts);
         }
         match changed.len() {
+            0 if self.lacks_history_of(chaincode) => {
+                words += " This store lacks that chaincode's history: ask the blocks for the key."
+            }
             0 => {
                 words += " It holds only hashes of them, which fit no recent state of the range, \
                           so the key cannot be named."

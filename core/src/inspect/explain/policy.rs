@@ -24,7 +24,7 @@ impl Case<'_> {
         if let Some((path, block)) = evidence.path.as_ref().zip(config_block) {
             words += &format!(", which is {path} in the configuration of block {block}");
         }
-        if chaincode != self.entry.chaincode {
+        if !self.entry.chaincode.is_empty() && chaincode != self.entry.chaincode {
             let invoked = self.entry.chaincode;
             words = format!("It invokes {invoked:?}, and also writes to {chaincode:?}. {words}");
         }

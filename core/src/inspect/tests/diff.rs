@@ -178,3 +178,35 @@ fn a_fork_that_the_orderers_signed_is_settled_only_by_a_pin() {
     assert_eq!(compare(a.path(), a.path(), pinned).0, Outcome::Findings);
     assert_eq!(compare(b.path(), b.path(), pinned).0, Outcome::Clean);
 }
+
+#[test]
+fn the_store_of_an_edited_block_agrees_with_nothing() {
+    // The end of an envelope is its signature, which a store does not keep.
+    let [edited, other] = [1, 2].map(|bit| {
+        let source = Ledger::save_bytes(&doctored(|ledger| {
+            *ledger.blocks[7].envelopes[0].last_mut().unwrap() ^= bit;
+        }));
+        let store = tempfile::tempdir().unwrap();
+        crate::audit(&[source.path().into()], Some(store.path()), &Options::default()).unwrap();
+        store
+    });
+    let sound = assets().save();
+    for second in [&sound, &store_of(sound.path()), &other] {
+        let (outcome, answer) = compare(edited.path(), second.path(), &Options::default());
+        assert_eq!(outcome, Outcome::Findings, "{}", answer.summary);
+    }
+}
+
+#[test]
+fn a_wrong_snapshot_pin_is_a_finding_even_where_the_copies_agree() {
+    let (copy, snapshot) = (assets().save(), fixture("two-channels/snapshots/assets/4"));
+    let hash = crate::snapshot::Snapshot::open(&snapshot).unwrap().metadata().hash;
+    for (from_snapshot, pin, expected) in [
+        (None, hash, Outcome::Findings),
+        (Some(snapshot.clone()), [0; 32], Outcome::Findings),
+        (Some(snapshot), hash, Outcome::Clean),
+    ] {
+        let options = Options { from_snapshot, expect_snapshot: Some(pin), ..Options::default() };
+        assert_eq!(diff(copy.path(), copy.path(), &options).unwrap().outcome, expected);
+    }
+}

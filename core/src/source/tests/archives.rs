@@ -56,11 +56,10 @@ fn an_archive_that_breaks_off_among_blocks_is_refused() {
 }
 
 #[test]
-fn a_broken_archive_that_shows_no_blocks_is_a_warning_unless_it_was_named() {
+fn a_broken_archive_that_shows_no_blocks_counts_as_unread_unless_it_was_named() {
     let source =
         folder([file("old.zip", &zip(&ledger())[..99]), Chain::new("c", 1).file("c", 0..6)]);
-    let [warning] = &found(source.path()).skipped[..] else { panic!("one warning") };
-    assert_eq!(warning, &refusal(&source.path().join("old.zip")));
+    assert_eq!(found(source.path()).unread, [refusal(&source.path().join("old.zip"))]);
 }
 
 #[test]
