@@ -26,6 +26,23 @@ faults kills="64" others="24":
     FABREPLAY_TEST_STRIKES={{ kills }} cargo test --workspace --test cli disk::a_kill -- --show-output
     FABREPLAY_TEST_STRIKES={{ others }} cargo test --workspace --test cli faults::disk -- --show-output --skip a_kill
 
+# Install the last commit from a git URL and from its packages, and try both; it needs FABREPLAY_TLC.
+install-check *args:
+    .ci/install {{ args }}
+
+# Run each fuzz target for this many seconds; it needs cargo-fuzz.
+fuzz seconds="900":
+    for target in $(cargo fuzz list); do \
+        case $target in engines | envelopes) length=600 ;; *) length=64 ;; esac; \
+        cargo fuzz run --features targets --sanitizer none --no-trace-compares $target -- \
+            -max_total_time={{ seconds }} -max_len=$length -len_control=0 || exit; \
+    done
+
+# Run cargo-mutants over the rules and the protocols, which takes hours.
+mutants *args:
+    cargo mutants --in-place -p fabreplay-core -f 'core/src/rules/*.rs' -f 'core/src/protocol/*.rs' \
+        {{ args }} -- --lib
+
 # Write docs/commands.md from the commands' help.
 reference:
     FABREPLAY_REWRITE=1 cargo test --workspace --test cli the_command_reference

@@ -5,7 +5,7 @@ use std::thread;
 
 use fabreplay_core::Options;
 
-use crate::size;
+use crate::{output, size};
 
 pub const LEAST_BYTES: usize = 128 << 20;
 /// The program, its buffers, and pages that the allocator has yet to give back.
@@ -32,6 +32,9 @@ pub fn workers_within(budget: usize, wanted: usize) -> usize {
 pub fn apply(budget: usize, workers: Option<usize>, options: &mut Options) {
     let workers = workers.unwrap_or_else(|| workers_within(budget, cores()));
     let left = budget.saturating_sub(FIXED_BYTES + workers * WORKER_BYTES);
+    if left < LEAST_CACHE_BYTES {
+        output::warn(&format!("{workers} threads may need more than --memory allows"));
+    }
     options.threads = NonZeroUsize::new(workers);
     options.memory_bytes = left.max(LEAST_CACHE_BYTES);
 }

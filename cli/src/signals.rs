@@ -12,8 +12,8 @@ use signal_hook::{flag, low_level};
 
 use crate::exit::Failure;
 
-const MESSAGE: &str = "interrupted: no unfinished output is kept, and a store goes on from its last \
-                       checkpoint";
+const MESSAGE: &str = "interrupted: a store goes on from its last checkpoint, and a ledger, table or \
+                       trace that was being written is cut short";
 
 static SIGNAL: AtomicUsize = AtomicUsize::new(0);
 static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);

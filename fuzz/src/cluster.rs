@@ -83,7 +83,9 @@ pub fn engines(mut data: &[u8]) {
 pub fn votes(mut data: &[u8]) {
     let sound_letters = choose(&mut data, 4).into();
     let wire = Wire { sound_letters, edits: data.into(), ..Wire::default() };
-    cluster(saved(&BLOCK_FILE).path(), 2, wire, Duration::from_secs(1));
+    let patience = Duration::from_secs(if data.is_empty() { 300 } else { 1 });
+    let report = cluster(saved(&BLOCK_FILE).path(), 2, wire, patience);
+    assert!(!data.is_empty() || report.is_some_and(|it| it.outcome() == Outcome::Clean));
 }
 
 /// A peer that calls changed sparse blocks clean has reached the verdicts of the sound ones.

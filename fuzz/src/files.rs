@@ -1,6 +1,5 @@
 //! Files from the party under audit.
 
-use std::ops::Range;
 use std::sync::LazyLock;
 use std::{env, fs};
 
@@ -13,7 +12,11 @@ use fabreplay_spec::Tlc;
 use tempfile::TempDir;
 
 use crate::edits::{BLOCK_FILE, choose, edited, fixture, options, saved};
+use crate::records::{Record, records};
 
+const SIGNATURES: usize = 0;
+const FLAGS: usize = 2;
+const COMMIT_HASH: usize = 4;
 const SIGNABLE: &str = "_snapshot_signable_metadata.json";
 const ADDITIONAL: &str = "_snapshot_additional_metadata.json";
 
@@ -33,44 +36,37 @@ pub fn on_both_engines(block_file: &[u8]) -> Option<Report> {
     serial
 }
 
-/// A clean result ends at one of the real peer's blocks, with its commit hash.
+/// Each block of a clean file has all that Fabric protects as the real peer recorded it.
 pub fn block_files(data: &[u8]) {
-    let Some(report) = audited(&edited(&BLOCK_FILE, data), Engine::Pipeline) else { return };
-    if report.outcome() == Outcome::Clean {
-        let copy = &report.channels[0];
-        let (number, hash) = copy.last_block.unwrap();
-        let commit_hash = copy.commit_hash.map_or("-".into(), hex::encode);
-        let row = format!("{number}\t{commit_hash}\t{}", hex::encode(hash));
-        let recorded = fs::read_to_string(fixture("two-channels/assets.commit-hashes.tsv"));
-        assert!(recorded.unwrap().lines().any(|line| line == row), "{row}");
+    let file = edited(&BLOCK_FILE, data);
+    let report = audited(&file, Engine::Pipeline).filter(|it| it.outcome() == Outcome::Clean);
+    let Some(report) = report else { return assert!(file != *BLOCK_FILE) };
+    let (copy, mut found) = (&report.channels[0], records(&file));
+    for sound in records(&BLOCK_FILE).take(copy.blocks as usize) {
+        let block = found.next().unwrap();
+        let contents = |record: &Record, file: &[u8]| {
+            let parts = [&record.data_hash, &record.previous_hash].into_iter();
+            let parts = parts.chain(&record.envelopes).map(|place| file[place.clone()].to_vec());
+            (record.number, Vec::from_iter(parts))
+        };
+        assert!(contents(&block, &file) == contents(&sound, &BLOCK_FILE), "block {}", sound.number);
+        let slot = |index: usize| block.slots.get(index).map_or(&[][..], |at| &file[at.clone()]);
+        let sound_slot = |index: usize| &BLOCK_FILE[sound.slots[index].clone()];
+        // A genesis block alone and without its flag is an orderer's copy.
+        assert!(slot(FLAGS) == sound_slot(FLAGS) || copy.compared == 0, "block {}", sound.number);
+        // These slots end with their values, and may have unknown fields beside them.
+        for (index, length) in
+            [(SIGNATURES, 64), (COMMIT_HASH, 32)].into_iter().filter(|_| sound.number > 0)
+        {
+            let value = sound_slot(index).rchunks(length).next().unwrap();
+            assert!(slot(index).windows(length).any(|it| it == value), "block {}", sound.number);
+        }
     }
-}
-
-/// Where each block's data hash and envelopes lie in the block file.
-fn outline() -> Vec<(Range<usize>, Vec<Range<usize>>)> {
-    fn number(at: &mut usize) -> usize {
-        let width = 1 + BLOCK_FILE[*at..].iter().take_while(|byte| **byte >= 0x80).count();
-        let digits = &BLOCK_FILE[*at..*at + width];
-        *at += width;
-        digits.iter().rfold(0, |sum, byte| sum << 7 | usize::from(byte & 0x7f))
-    }
-    fn field(at: &mut usize) -> Range<usize> {
-        let length = number(at);
-        *at += length;
-        *at - length..*at
-    }
-    let (mut next, mut blocks) = (0, Vec::new());
-    while next < BLOCK_FILE.len() {
-        let at = &mut field(&mut next).start;
-        let (_number, data_hash, _previous_hash) = (number(at), field(at), field(at));
-        blocks.push((data_hash, (0..number(at)).map(|_| field(at)).collect()));
-    }
-    blocks
 }
 
 /// Changes an envelope in place, and gives its block the data hash for that.
 fn forge(block: usize, mut data: &[u8]) {
-    let (data_hash, envelopes) = outline().swap_remove(block);
+    let Record { data_hash, envelopes, .. } = records(&BLOCK_FILE).nth(block).unwrap();
     let (mut bytes, place) = (BLOCK_FILE.clone(), &envelopes[choose(&mut data, envelopes.len())]);
     let mut envelope = edited(&bytes[place.clone()], data);
     envelope.resize(place.len(), 0);
@@ -87,7 +83,7 @@ fn forge(block: usize, mut data: &[u8]) {
 /// endorsers garbled before they signed. That reaches read-write sets, definitions and policies.
 pub fn envelopes(mut data: &[u8]) {
     match choose(&mut data, 2) {
-        0 => forge(1 + choose(&mut data, outline().len() - 1), data),
+        0 => forge(1 + choose(&mut data, records(&BLOCK_FILE).count() - 1), data),
         _ => _ = on_both_engines(&script::block_file(data, Members::Garbling)).unwrap(),
     }
 }
@@ -120,8 +116,18 @@ pub fn snapshots(mut data: &[u8]) {
     let verify = |snapshot| snapshot::verify(&snapshot, Some(&LEDGER), 10).ok();
     let report = Snapshot::open(folder.path()).ok().and_then(verify);
     let is_clean = report.is_some_and(|report| report.outcome() == Outcome::Clean);
-    // JSON has many spellings.
-    assert!(is_clean == (after == before) || name.ends_with(".json"), "{name}");
+    if is_clean && after != before {
+        // JSON has many spellings, and a peer that joined from a snapshot may have no commit hash.
+        assert!(name.ends_with(".json"), "{name}");
+        let [old, new] = [&sound, folder.path()].map(|it| Snapshot::open(it).unwrap());
+        let claims = |snapshot: &Snapshot| {
+            let it = snapshot.metadata().clone();
+            (it.channel, it.last_block, it.last_block_hash, it.previous_block_hash)
+        };
+        assert_eq!(claims(&new), claims(&old));
+        assert!([None, old.metadata().commit_hash].contains(&new.metadata().commit_hash));
+    }
+    assert!(is_clean || after != before);
 }
 
 /// Without a jar in `FABREPLAY_TLC`, a trace is only read and made ready for TLC.

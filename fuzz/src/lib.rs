@@ -5,6 +5,7 @@
 mod cluster;
 mod edits;
 mod files;
+mod records;
 mod verifier;
 
 pub use cluster::{engines, sparse_blocks, votes};

@@ -17,7 +17,7 @@ fn a_second_run_ends_with_the_peers_commit_hash() {
     let (_folder, source) = saved(&block_file("mixed-v2", "mixed"));
     let replay = |store: &TempDir, through: &str| {
         let mut command =
-            fabreplay(&["replay", "--memory=128M", "--threads=2", "--through", through]);
+            fabreplay(&["replay", "--memory=136M", "--threads=2", "--through", through]);
         json_of(command.arg(&source).arg("--store").arg(store.path()), 0)
     };
     let start = Instant::now();
@@ -33,7 +33,7 @@ fn a_second_run_ends_with_the_peers_commit_hash() {
         for share in [round, ROUNDS - round] {
             let mut command = Command::new(PROGRAM);
             command
-                .args(["replay", "--memory=128M", "--threads=2"])
+                .args(["replay", "--memory=136M", "--threads=2"])
                 .arg(&source)
                 .arg("--store")
                 .arg(store.path());

@@ -7,6 +7,8 @@ mod graph;
 mod model_walks;
 mod pipeline;
 mod range_index;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use deferred::{Agenda, Deferred};
 pub(crate) use footprint::{Fingerprint, Footprints};

@@ -21,6 +21,8 @@ mod plugin;
 mod range;
 mod reason;
 mod seat;
+#[cfg(test)]
+mod tests;
 mod trust;
 mod verdict;
 mod view;

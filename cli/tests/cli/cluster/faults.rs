@@ -19,7 +19,7 @@ fn each_member_survives_kill_9() {
     let site = Site::of_mixed().planned(3);
     let feed = || site.start("cluster feed plan.toml ledger --store stores --json");
     // A small budget makes for checkpoints, so that the peers lose different amounts of work.
-    let start = |rank| site.start_peer(rank, &format!("--memory 128M --threads 2 {SLOWLY}"));
+    let start = |rank| site.start_peer(rank, &format!("--memory 136M --threads 2 {SLOWLY}"));
     let (mut peers, feeder) = ([0, 1, 2].map(|rank| Some(start(rank))), feed());
     site.await_status("plan.toml", has_resolved(10));
     drop(feeder);

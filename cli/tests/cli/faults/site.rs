@@ -26,7 +26,7 @@ impl Job {
     pub fn line(self) -> &'static str {
         match self {
             Self::Replay | Self::Resume => {
-                "replay ledger --store work/out --memory 128M --threads 2"
+                "replay ledger --store work/out --memory 136M --threads 2"
             }
             Self::Export => "snapshot export full --out work/out",
             Self::Split => "split full --into 2 --out work/out",

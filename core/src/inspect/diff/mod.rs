@@ -60,9 +60,7 @@ pub fn diff(a: &Path, b: &Path, options: &Options) -> Result<Comparison, Error> 
     let mut comparison = Comparison { outcome: Outcome::Clean, channels: Vec::new(), warnings };
     if !meets_snapshot_pin(&sides, options)? {
         comparison.outcome = Outcome::Findings;
-        comparison
-            .warnings
-            .push("no snapshot that was given or stored has the expected hash".into());
+        comparison.warnings.push("the copies do not start from the expected snapshot".into());
     }
     for channel in &common {
         let chains = sides.each_ref().map(|side| &side.chains[channel]);
@@ -89,12 +87,11 @@ pub fn diff(a: &Path, b: &Path, options: &Options) -> Result<Comparison, Error> 
 /// Copies that agree are not judged, so nothing else may look at the snapshot.
 fn meets_snapshot_pin(sides: &[Side; 2], options: &Options) -> Result<bool, Error> {
     let Some(pin) = options.expect_snapshot else { return Ok(true) };
-    if let Some(path) = &options.from_snapshot {
-        return Ok(Snapshot::open(path)?.metadata().hash == pin);
-    }
-    let mut chains = sides.iter().flat_map(|side| side.chains.values());
-    Ok(chains
-        .any(|chain| chain.report().and_then(|it| it.snapshot).is_some_and(|it| it.hash == pin)))
+    let given = options.from_snapshot.as_deref().map(Snapshot::open).transpose()?;
+    let chains = sides.iter().flat_map(|side| side.chains.values());
+    let stored = chains.filter_map(|chain| Some(chain.report()?.snapshot?.hash));
+    let hashes = Vec::from_iter(stored.chain(given.map(|snapshot| snapshot.metadata().hash)));
+    Ok(!hashes.is_empty() && hashes.iter().all(|hash| *hash == pin))
 }
 
 impl Side {

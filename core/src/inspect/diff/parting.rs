@@ -2,6 +2,8 @@
 //!
 //! The orderers' signatures are left out, since each orderer may sign its own copy of a block.
 
+use std::collections::BTreeSet;
+
 use super::NAMES;
 use crate::inspect::chain::ALL_BLOCKS;
 use crate::inspect::entry::{ChainBlock, Entry};
@@ -57,12 +59,14 @@ pub(super) fn walk(chains: [&Chain; 2]) -> Result<Walk, Error> {
         chains[index].blocks(wanted)
     };
     let (mut of_a, mut of_b, mut walk) = (from_start(0)?, from_start(1)?, Walk::default());
+    let edited = chains.map(|chain| BTreeSet::from_iter(edited_blocks(chain)));
     while walk.parting.is_none() {
         let expected = walk.shared.map_or(start, |(_, last)| last.saturating_add(1));
         match [of_a.next().transpose()?, of_b.next().transpose()?] {
             [None, None] => break,
             [Some(a), Some(b)] if a.number == b.number => {
-                walk.parting = contents(chains, [&a, &b])?
+                let is_one_edited = edited[0].contains(&a.number) != edited[1].contains(&b.number);
+                walk.parting = contents(chains, [&a, &b], is_one_edited)?
                     .or_else(|| records([&a, &b], need_flags, &mut walk));
                 walk.shared = Some((walk.shared.map_or(a.number, |(first, _)| first), a.number));
             }
@@ -98,15 +102,16 @@ pub(super) fn edited_blocks(chain: &Chain) -> impl Iterator<Item = u64> {
 }
 
 /// What the orderers made.
-fn contents(chains: [&Chain; 2], [a, b]: [&ChainBlock; 2]) -> Result<Option<Parting>, Error> {
+fn contents(
+    chains: [&Chain; 2],
+    [a, b]: [&ChainBlock; 2],
+    is_one_edited: bool,
+) -> Result<Option<Parting>, Error> {
     let hash_of_data =
         |block: &ChainBlock| block.computed_data_hash().map_or(block.data_hash.clone(), Into::into);
     let has_same_data = match a.envelopes().zip(b.envelopes()) {
         Some((of_a, of_b)) => of_a == of_b,
-        None => {
-            let [in_a, in_b] = chains.map(|chain| edited_blocks(chain).any(|it| it == a.number));
-            hash_of_data(a) == hash_of_data(b) && in_a == in_b
-        }
+        None => hash_of_data(a) == hash_of_data(b) && !is_one_edited,
     };
     if has_same_data {
         let how = "their transactions are the same, and their headers are not";

@@ -210,3 +210,18 @@ fn a_wrong_snapshot_pin_is_a_finding_even_where_the_copies_agree() {
         assert_eq!(diff(copy.path(), copy.path(), &options).unwrap().outcome, expected);
     }
 }
+
+#[test]
+fn a_snapshot_pin_binds_both_stores() {
+    let snapshots = [45, 79].map(|block| fixture(&format!("codes-v2/snapshots/{block}")));
+    let [first, second] = snapshots.each_ref().map(|snapshot| {
+        let options = Options { from_snapshot: Some(snapshot.clone()), ..Options::default() };
+        let store = tempfile::tempdir().unwrap();
+        crate::replay(&[fixture("codes-v2/peer")], store.path(), &options).unwrap();
+        store
+    });
+    let hash = crate::snapshot::Snapshot::open(&snapshots[0]).unwrap().metadata().hash;
+    let options = Options { expect_snapshot: Some(hash), ..Options::default() };
+    assert_eq!(diff(first.path(), first.path(), &options).unwrap().outcome, Outcome::Clean);
+    assert_eq!(diff(first.path(), second.path(), &options).unwrap().outcome, Outcome::Findings);
+}

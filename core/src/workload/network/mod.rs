@@ -226,6 +226,14 @@ impl Network {
         (block, (&Member::new(holder)).into())
     }
 
+    /// The next block, which makes this the one capability of the applications.
+    pub fn set_capability(&mut self, name: &str) -> Block {
+        use crate::ledger::proto::{Capabilities, Capability};
+
+        let capabilities = Capabilities { names: [(name, Capability {})].into() };
+        self.replace("Application/Capabilities", Content::Value(capabilities.encode()))
+    }
+
     /// The peers of the organisations with these indexes, as endorsers.
     pub fn peers(&self, organisations: &[usize]) -> Vec<Signer> {
         organisations.iter().map(|&index| (&self.organisations[index].peer).into()).collect()
