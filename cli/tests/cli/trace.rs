@@ -223,6 +223,6 @@ fn a_missing_checker_exits_2() {
 
     for (jar, problem) in [("absent.jar", "cannot read TLC's jar"), ("LICENSE", "is not TLC")] {
         let text = check_with(&[&trace], 2, |command| command.args(["--tlc", jar]));
-        assert!(text.contains(problem) && text.contains("hint: use tla2tools.jar"), "{text}");
+        assert!(text.contains(problem) && text.contains("hint: get tla2tools.jar"), "{text}");
     }
 }
