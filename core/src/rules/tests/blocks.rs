@@ -34,7 +34,7 @@ fn fault_after(change: impl FnOnce(&mut EditableBlock)) -> Option<BlockFault> {
 
 #[test]
 fn an_envelope_must_be_what_go_would_write() {
-    for sound in [&b"\x0a\x01p\x12\x01s"[..], b"\x0a\x01p\x12\x01s\x18\x01\x22\x01x"] {
+    for sound in [&b"\x0a\x01p\x12\x01s"[..], b"\x0a\x01p\x12\x01s\x22\x01x\x18\x01"] {
         assert_eq!(fault_with(sound), None);
     }
     for (what, bytes) in [

@@ -1,7 +1,8 @@
-use super::{Channel, EARLIER};
+use super::{Channel, EARLIER, lscc_record};
+use crate::ledger::proto::{ChaincodeId, ChaincodeSpec, InvocationSpec, Message};
 use crate::ledger::{Code, Version};
 use crate::rules::{Caveat, KeyName, Plugins, Reason, summarise};
-use crate::workload::network::{Signers, public};
+use crate::workload::network::{Draft, RwSet, Signers, public};
 
 const UNENDORSED: Code = Code::ENDORSEMENT_POLICY_FAILURE;
 const UNDEFINED: Code = Code::INVALID_CHAINCODE;
@@ -72,6 +73,32 @@ fn below_v2_only_a_custom_peer_may_have_a_namespace_with_no_record() {
     }
 }
 
+impl Channel {
+    fn upgrade(&mut self, name: &str) -> Draft {
+        let chaincode_id = Some(ChaincodeId { path: "", name, version: "2" });
+        let spec = Some(ChaincodeSpec { language: 1, chaincode_id, input: None, timeout: 0 });
+        let spec = String::from_utf8(InvocationSpec { spec }.encode()).unwrap();
+        let mut rwset = RwSet::default();
+        rwset.write(public("lscc", name), lscc_record(name, "2", "vscc"));
+        let arguments = vec!["upgrade".into(), "test".into(), spec];
+        Draft { arguments, ..self.network.draft("lscc", rwset) }
+    }
+}
+
+#[test]
+fn an_upgrade_whose_record_is_blocked_by_a_policy_change_voids_nothing() {
+    let mut channel = Channel::new("V1_3");
+    ["cc", "other"].iter().for_each(|name| channel.deploy(name, "vscc"));
+    for (blocks, expected) in [(false, Code::CHAINCODE_VERSION_CONFLICT), (true, Code::VALID)] {
+        let mut drafts = [channel.call(&["cc"]), channel.upgrade("other"), channel.upgrade("cc")];
+        if blocks {
+            drafts[1].rwset.set_policy(public("lscc", "cc"), Some(Signers::peers(1, [0]).encode()));
+        }
+        let decision = channel.decide_by(drafts, None, (&Plugins::default(), false));
+        assert_eq!(decision.verdict.code, expected);
+    }
+}
+
 #[test]
 fn a_trusted_conflict_gets_evidence_only_of_its_own_kind() {
     let mut channel = Channel::new("V2_0");
@@ -80,7 +107,7 @@ fn a_trusted_conflict_gets_evidence_only_of_its_own_kind() {
     {
         let mut call = channel.call(&["cc"]);
         call.rwset.read(public("cc", "absent"), Some(EARLIER));
-        let verdict = channel.decide_by(call, Some(flag), (&Plugins::default(), true)).verdict;
+        let verdict = channel.decide_by([call], Some(flag), (&Plugins::default(), true)).verdict;
         assert_eq!((verdict.code, verdict.reason.is_some()), (flag, has_reason));
     }
 }

@@ -16,7 +16,7 @@ use crate::channel::ChannelConfig;
 use crate::ledger::proto::{ChaincodeData, Message};
 use crate::ledger::{Block, Code, Entry, Key, KeyRange, KeyRef, StateDb, Transaction, Version};
 use crate::workload::network::{
-    Definition, Draft, Network, Policy, RwSet, Signers, Written, public,
+    Definition, Draft, Network, Policy, Role, RwSet, Signers, Written, msp_id, public,
 };
 
 const HERE: Version = Version::new(5, 0);
@@ -36,6 +36,13 @@ fn crypto() -> Crypto {
 fn config_in(block: &Block) -> ChannelConfig {
     let data = Transaction::decode(block.parts().envelopes[0]).data.to_vec();
     ChannelConfig::from_envelope("test", &data).unwrap()
+}
+
+fn lscc_record(name: &str, version: &str, vscc: &str) -> Vec<u8> {
+    let policy = &Signers::peers(1, 0..2).encode();
+    let instantiation_policy = &Signers::One(msp_id(0), Role::Member).encode();
+    ChaincodeData { name, version, vscc, policy, instantiation_policy, ..Default::default() }
+        .encode()
 }
 
 impl Channel {
@@ -63,9 +70,7 @@ impl Channel {
 
     /// Through `lscc`, for either organisation to endorse.
     fn deploy(&mut self, name: &str, vscc: &str) {
-        let policy = &Signers::peers(1, 0..2).encode();
-        let record = ChaincodeData { name, version: "1", vscc, policy, ..ChaincodeData::default() };
-        self.put(public("lscc", name), &record.encode());
+        self.put(public("lscc", name), &lscc_record(name, "1", vscc));
     }
 
     /// Invokes the first chaincode and writes to each. Only the first organisation endorses it.
@@ -76,18 +81,21 @@ impl Channel {
     }
 
     fn decide(&mut self, draft: Draft, recorded: Option<Code>) -> Decision {
-        self.decide_by(draft, recorded, (&Plugins::default(), false))
+        self.decide_by([draft], recorded, (&Plugins::default(), false))
     }
 
+    /// Decides the first of a block.
     fn decide_by(
         &mut self,
-        draft: Draft,
+        drafts: impl IntoIterator<Item = Draft>,
         recorded: Option<Code>,
         (plugins, trusts): (&Plugins, bool),
     ) -> Decision {
-        let block = self.network.order([draft]);
-        let transactions = [Transaction::decode(block.parts().envelopes[0])];
-        let credentials = check_credentials(&[(&transactions[0], &self.config)], &crypto());
+        let block = self.network.order(drafts);
+        let transactions =
+            Vec::from_iter(block.parts().envelopes.iter().map(|it| Transaction::decode(it)));
+        let with_config = Vec::from_iter(transactions.iter().map(|tx| (tx, &self.config)));
+        let credentials = check_credentials(&with_config, &crypto());
         let flags = recorded.map(|code| [code.0]);
         let flags = flags.as_ref().map(|flags| &flags[..]);
         Judge::new(&self.config, plugins, &transactions, &credentials, flags, StateDb::LevelDb)

@@ -22,7 +22,7 @@ fn a_plugin_sees_the_creator_the_writes_and_only_listed_keys() {
     call.rwset.read(public("cc", "read"), Some(EARLIER)).write(public("cc", "emptied"), "");
     let plugins =
         Plugins::default().with("witness", Witness(call.creator.member.serialized.clone()));
-    let reason = channel.decide_by(call, None, (&plugins, false)).verdict.reason.unwrap();
+    let reason = channel.decide_by([call], None, (&plugins, false)).verdict.reason.unwrap();
     let Reason::PluginRefused { message, .. } = *reason else { panic!("{reason}") };
     assert_eq!(message, r#"true [("emptied", false), ("k", true)] [true, true, false]"#);
 }
